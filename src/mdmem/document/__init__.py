@@ -1,0 +1,1 @@
+"""Markdown as entries: parsing, dates, composing and merging. Pure: no I/O."""

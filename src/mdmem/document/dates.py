@@ -1,0 +1,152 @@
+"""Reads a date as people write it at the head of an entry."""
+
+import datetime as dt
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_ENGLISH = (
+    "january jan|february feb|march mar|april apr|may|june jun|july jul|august aug|"
+    "september sep sept|october oct|november nov|december dec"
+)
+# Spanish, Portuguese, French, Italian, German and Dutch.
+_OTHER = (
+    "enero janeiro janvier gennaio januar jänner januari|"
+    "febrero fevereiro février fevrier febbraio februar februari|"
+    "marzo março mars märz maerz maart|abril avril aprile|mayo maio mai maggio mei|"
+    "junio junho juin giugno juni|julio julho juillet luglio juli|agosto août aout augustus|"
+    "septiembre setembro septembre settembre|octubre outubro octobre ottobre oktober|"
+    "noviembre novembro novembre|diciembre dezembro décembre decembre dicembre dezember"
+)
+# Some of these are also words, so they count only with a year.
+_OTHER_SHORT = (
+    "ene janv gen|fev févr|mär mrz mrt|abr avr|mag|giu|juil lug|ago|set|out ott okt||dic dez déc"
+)
+
+
+def _numbered(*tables: str) -> dict[str, int]:
+    return {
+        name: number
+        for table in tables
+        for number, names in enumerate(table.split("|"), start=1)
+        for name in names.split()
+    }
+
+
+_MONTHS = _numbered(_ENGLISH, _OTHER)
+_SHORT_MONTHS = _numbered(_OTHER_SHORT)
+
+_WORD = r"[^\W\d_]{3,10}"
+_YEAR = r"(?:19|20|21)\d\d"
+_ISO = re.compile(rf"(?<!\d)({_YEAR})([-/._‐‑–])(\d\d?)\2(\d\d?)(?!\d)")
+# The other spellings are compiled on first use: most logs never need them.
+_CJK = rf"(?:({_YEAR}) ?[年년] ?|(?<!\d))(\d\d?) ?[月월] ?(\d\d?) ?[日일]"
+_NUMERIC = rf"(?<![\d./$-])(\d\d?)([-/.])(\d\d?)\2({_YEAR}|(?<=/)\d\d|(?<=\.\d\d\.)\d\d)(?![\d/])"
+_DAY_FIRST = (
+    rf"(?<![\w#$:.])(\d\d?)(?:st|nd|rd|th|er|[.º])?[ -](?:de |of )?({_WORD})\b\.?"
+    rf"(?:,?[ -](?:del? )?({_YEAR})\b|-(\d\d)\b|(?! \d\d?\b(?!:)))"
+)
+_MONTH_FIRST = (
+    rf"\b({_WORD})\.?[ -](\d\d?)(?:st|nd|rd|th)?\b(?![:%]|\.\d)(?:(?:, ?|[ -])({_YEAR})\b)?"
+)
+
+_TEMPLATE = re.compile(
+    r"(?i)\b(?:YYYY[-/.]MM[-/.]DD|DD[-/.]MM[-/.]YYYY|MM/DD/YYYY|MMM DD|AAAA-MM-(?:DD|JJ))\b"
+    r"|[\[<{]date[\]>}](?!\()"
+)
+_INTRODUCTION = re.compile(
+    r"(?i)(?:mon|tues?|wed(?:nes)?|thur?s?|fri|sat(?:ur)?|sun)(?:day)?|week|ending|ended|of|date"
+)
+_REACH = 1000  # Characters of a heading that are searched.
+
+
+class Written(NamedTuple):
+    """A date as it stands in a line: perhaps with no year, perhaps readable two ways."""
+
+    start: int
+    end: int
+    year: int | None
+    month: int
+    day: int
+    day_first: bool | None = None
+    """For a date such as 01/02/2026: the order, where the date itself shows it."""
+    ambiguous: bool = False
+    """Month and day could be the other way round. They are given as month first."""
+
+
+def find_date(line: str) -> Written | None:
+    """The first date in `line`."""
+    line = line[:_REACH]
+    iso = next((each for each in _iso_dates(line) if _exists(each)), None)
+    if iso and not any(map(str.isdigit, line[: iso.start])):
+        return iso
+    others = [each for each in _other_dates(line) if _exists(each)]
+    return min([iso, *others] if iso else others, key=lambda each: each.start, default=None)
+
+
+def _iso_dates(line: str) -> Iterator[Written]:
+    for found in _ISO.finditer(line):
+        yield Written(*found.span(), int(found[1]), int(found[3]), int(found[4]))
+
+
+def _other_dates(line: str) -> Iterator[Written]:
+    if not re.search(r"\d", line):
+        return
+    if not line.isascii():
+        for found in re.finditer(_CJK, line):
+            yield Written(*found.span(), _year(found[1]), int(found[2]), int(found[3]))
+    for found in re.finditer(_NUMERIC, line):
+        first, second, year = int(found[1]), int(found[3]), _year(found[4])
+        if first > 12 or found[2] == ".":
+            yield Written(*found.span(), year, second, first, day_first=True)
+        elif second > 12:
+            yield Written(*found.span(), year, first, second, day_first=False)
+        else:
+            yield Written(*found.span(), year, first, second, ambiguous=first != second)
+    for found in re.finditer(_DAY_FIRST, line):
+        year = _year(found[3] or found[4])
+        if month := _month(found[2], year):
+            yield Written(*found.span(), year, month, int(found[1]))
+    for found in re.finditer(_MONTH_FIRST, line):
+        year = _year(found[3])
+        if month := _month(found[1], year):
+            yield Written(*found.span(), year, month, int(found[2]))
+
+
+def _year(digits: str | None) -> int | None:
+    if not digits:
+        return None
+    return int(digits) + (2000 if len(digits) == 2 else 0)
+
+
+def _month(word: str, year: int | None) -> int | None:
+    if year:
+        return _MONTHS.get(word.lower()) or _SHORT_MONTHS.get(word.lower())
+    return None if word in ("may", "march", "mar") else _MONTHS.get(word.lower())
+
+
+def _exists(written: Written) -> bool:
+    try:
+        dt.date(written.year or 2000, written.month, written.day)
+    except ValueError:
+        return False
+    return True
+
+
+def find_template(line: str) -> tuple[int, int] | None:
+    """The span of a placeholder such as `YYYY-MM-DD`, which marks an example and not an entry."""
+    found = _TEMPLATE.search(line, 0, _REACH)
+    return found.span() if found else None
+
+
+def leads(line: str, start: int) -> bool:
+    """Whether only decoration, a weekday or "Week ending" comes before offset `start`."""
+    return not start or all(
+        _INTRODUCTION.fullmatch(word) for word in re.findall(r"[^\W\d_]{2,}", line[:start])
+    )
+
+
+def set_off(line: str, start: int) -> bool:
+    """Whether the date at `start` labels the line, as opposed to being part of a sentence."""
+    pieces = re.split(r"[-—–:|(\[,·@]", line[:start])
+    return leads(line, start) or (len(pieces) > 1 and leads(pieces[-1], len(pieces[-1])))

@@ -1,0 +1,72 @@
+"""An entry, its id, and the comment that holds the id."""
+
+import datetime as dt
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+ID_LENGTH = 12
+
+_ID = r"[\w-]{1,64}"
+MARKER = re.compile(rf"<!-- mdmem id=({_ID})(?: amends=({_ID}))? -->", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One record of a log, or one section of another file."""
+
+    id: str
+    path: str
+    line: int
+    date: dt.date | None
+    title: str
+    text: str
+    """The entry's own source, verbatim."""
+    amends: str | None = None
+    """The id of the entry that this one corrects."""
+    amendments: tuple["Entry", ...] = ()
+    """The later entries that correct this one, oldest first."""
+
+
+class Marker(NamedTuple):
+    """The HTML comment in an entry that mdmem wrote."""
+
+    id: str
+    amends: str | None = None
+
+    def __str__(self) -> str:
+        amends = f" amends={self.amends}" if self.amends else ""
+        return f"<!-- mdmem id={self.id}{amends} -->"
+
+
+def derive_id(*parts: object) -> str:
+    """An id that the same parts give again, on any machine."""
+    joined = "\0".join(map(str, parts)).encode("utf-8", "surrogatepass")
+    return hashlib.sha256(joined).hexdigest()[:ID_LENGTH]
+
+
+def gist(text: str) -> str:
+    """`text` without the whitespace that editors and line ends change."""
+    return " ".join(text.split())
+
+
+def without_markers(text: str) -> str:
+    """`text` as a reader sees it."""
+    if "<!-- mdmem " not in text:
+        return text
+    return re.sub(rf"(?m)^{MARKER.pattern}\r?\n| ?{MARKER.pattern}", "", text)
+
+
+def threaded(oldest_first: Iterable[Entry]) -> list[Entry]:
+    """The same entries, each carrying the amendments that name it."""
+    entries = list(oldest_first)
+    amendments: dict[str, list[Entry]] = {}
+    for entry in entries:
+        if entry.amends:
+            amendments.setdefault(entry.amends, []).append(entry)
+    return [
+        replace(entry, amendments=tuple(amendments[entry.id])) if entry.id in amendments else entry
+        for entry in entries
+    ]

@@ -1,0 +1,115 @@
+"""Adds entries to a log, in its own shape and order, changing no byte that is already there."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from mdmem.document.blocks import RULE
+from mdmem.document.encoding import BOM, with_newline
+from mdmem.document.entry import gist
+from mdmem.document.log import Log, Record
+from mdmem.document.style import Draft, Style, style_of
+
+
+class Addition(NamedTuple):
+    """An entry to add."""
+
+    draft: Draft
+    original: Record | None = None
+    """The entry as its writer typed it. It is kept so, by its date, if it suits the log."""
+
+
+def insert(log: Log, additions: Sequence[Addition]) -> str:
+    """The log's text with `additions`, which come oldest first."""
+    if not additions:
+        return log.text
+    style = style_of(log)
+    composed = [Addition(each.draft) for each in additions]
+    attempts = [additions] if any(each.original for each in additions) else []
+    for attempt in [*attempts, composed] if log.newest_first else attempts:
+        text, sources = _spliced(log, style, attempt, log.newest_first)
+        if holds(log.reparse(text), [*(record.entry.text for record in log.records), *sources]):
+            return text
+    # An entry with a marker, after all the others, can neither be absorbed nor absorb one.
+    return _spliced(log, style, composed, newest_first=False)[0]
+
+
+def holds(log: Log, sources: Iterable[str]) -> bool:
+    """Whether the log's entries are exactly these, each whole."""
+    return Counter(gist(record.entry.text) for record in log.records) == Counter(map(gist, sources))
+
+
+def suits(record: Record, style: Style) -> bool:
+    """Whether an entry has the shape of the log that it is to join."""
+    span = record.span
+    return span.head.shape == style.shape and len(span.columns) == len(style.columns)
+
+
+def _spliced(
+    log: Log, style: Style, additions: Sequence[Addition], newest_first: bool
+) -> tuple[str, list[str]]:
+    peers = [record for record in log.records if record.span.head.shape == style.shape]
+    if newest_first:
+        # Undated sections above the newest entry, such as a key to the format, stay on top.
+        dated = next((index for index, record in enumerate(peers) if record.entry.date), 0)
+        peers = peers[dated:][::-1]
+    slots: dict[int, list[str]] = {}
+    slot = len(peers)
+    for addition in sorted(additions, key=_when)[::-1]:
+        while slot and (peers[slot - 1].entry.date or dt.date.min) > _when(addition):
+            slot -= 1
+        if addition.original and suits(addition.original, style):
+            source = with_newline(addition.original.entry.text, "\n").rstrip("\n") + "\n"
+        elif newest_first and peers and style.shape == "heading":
+            # A shallower heading would take the undated entries below it as its body.
+            prefix = max(style.prefix, peers[max(slot - 1, 0)].span.head.prefix, key=len)
+            source = replace(style, prefix=prefix).render(addition.draft)
+        else:
+            source = style.render(addition.draft)
+        slots.setdefault(slot, []).append(source)
+
+    splices = []
+    for slot, sources in slots.items():
+        block = style.gap.join(sources if newest_first else sources[::-1])
+        if not peers:
+            offset, block = _into_empty(log, style, block)
+        elif newest_first == (slot > 0):
+            offset, block = peers[max(slot - 1, 0)].start, block + style.gap
+        else:
+            offset, block = _after(log, style, peers[max(slot - 1, 0)].end, block)
+        splices.append((offset, with_newline(block, style.newline)))
+    pieces, done = [], 0
+    for offset, block in sorted(splices):
+        pieces += [log.text[done:offset], block]
+        done = offset
+    return "".join([*pieces, log.text[done:]]), [each for got in slots.values() for each in got]
+
+
+def _when(addition: Addition) -> dt.date:
+    original = addition.original
+    return original.entry.date if original and original.entry.date else dt.date.max
+
+
+def _after(log: Log, style: Style, end: int, block: str) -> tuple[int, str]:
+    """Puts `block` after the entry that ends at `end`."""
+    rest = log.text[end:]
+    if style.shape == "heading" and RULE.fullmatch(rest):  # Each entry is closed by a separator.
+        return len(log.text), f"{_blank_line_after(log.text)}{block}\n{rest.strip()}\n"
+    if style.shape == "heading" and not rest.strip() and not style.gap.strip():
+        return len(log.text), _blank_line_after(log.text) + block
+    return end, ("" if log.text.endswith("\n", 0, end) else "\n") + style.gap + block
+
+
+def _into_empty(log: Log, style: Style, block: str) -> tuple[int, str]:
+    examples = [span for span in log.templates if span.head.shape == style.shape]
+    if examples and style.shape != "heading":
+        return _after(log, style, examples[-1].end, block)
+    return len(log.text), _blank_line_after(log.text) + block
+
+
+def _blank_line_after(text: str) -> str:
+    """The line ends that `text` lacks to end in a blank line."""
+    tail = text[-4:].replace("\r", "").removeprefix(BOM)
+    return "" if not tail or tail.endswith("\n\n") else "\n" if tail.endswith("\n") else "\n\n"

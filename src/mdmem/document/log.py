@@ -1,0 +1,144 @@
+"""A log, parsed into its entries without losing a byte."""
+
+import datetime as dt
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mdmem.document.blocks import blocks, cells
+from mdmem.document.chronology import is_newest_first, settle_day_and_month, settle_years
+from mdmem.document.dates import find_date, leads
+from mdmem.document.entry import Entry, derive_id, gist, threaded
+from mdmem.document.outline import Span, outline
+
+_SAYS_NEWEST_FIRST = (
+    r"(?i)\b(?:new(?:est)?|latest|most recent)(?: \w+){0,3} (?:first|(?:at|on) (?:the )?top)\b"
+    r"|reverse[- ]chronological"
+)
+_AFTER_DATE = re.compile(
+    r"(?:[T ,]{1,2}~?\d\d?:[\dx]{2}(?::\d\d(?:\.\d+)?)?(?: ?[APap][Mm]\b)?"
+    r"(?:Z|[+-]\d\d:?\d\d| (?:UTC|GMT|[ECMP][SD]?T|CES?T)\b)?)?"
+)
+_TITLE_LENGTH = 80
+
+
+class Record(NamedTuple):
+    """An entry, with its place in the file."""
+
+    entry: Entry
+    span: Span
+
+    @property
+    def start(self) -> int:
+        return self.span.head.start
+
+    @property
+    def end(self) -> int:
+        return self.span.end
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    """A log's text and its entries. All that lies between the entries is the frame."""
+
+    path: str
+    text: str
+    records: tuple[Record, ...]
+    templates: tuple[Span, ...]
+    newest_first: bool
+    last_changed: Callable[[], dt.date]
+
+    @property
+    def oldest_first(self) -> Sequence[Record]:
+        return self.records[::-1] if self.newest_first else self.records
+
+    def entries(self) -> list[Entry]:
+        """The entries in file order, each with its amendments."""
+        entries = threaded(record.entry for record in self.oldest_first)
+        return entries[::-1] if self.newest_first else entries
+
+    def frames(self) -> Iterator[str]:
+        """The text before each entry, and after the last. With the entries, it is the file."""
+        offset = 0
+        for record in self.records:
+            yield self.text[offset : record.start]
+            offset = record.end
+        yield self.text[offset:]
+
+    def reparse(self, text: str, breaks: Iterable[int] = ()) -> "Log":
+        """Another version of the same log."""
+        return parse_log(self.path, text, self.last_changed, breaks)
+
+
+def parse_log(
+    path: str, text: str, last_changed: Callable[[], dt.date], breaks: Iterable[int] = ()
+) -> Log:
+    """Parses a log. `last_changed` is called only if a date has no year."""
+    found = outline(text, blocks(text, breaks))
+    spans = [span for span in found if not span.is_template]
+    written = settle_day_and_month([span.written for span in spans])
+    newest_first = is_newest_first(written)
+    if newest_first is None:
+        preamble = text[: spans[0].head.start if spans else len(text)][:4000]
+        newest_first = bool(re.search(_SAYS_NEWEST_FIRST, preamble))
+    step = -1 if newest_first else 1
+    dates = settle_years(written[::step], last_changed)[::step]
+    ids = _ids(path, text, spans[::step])[::step]
+
+    records = []
+    line, offset = 1, 0
+    for span, entry_id, date in zip(spans, ids, dates, strict=True):
+        head = span.head
+        line, offset = line + text.count("\n", offset, head.start), head.start
+        amends = head.marker.amends if head.marker else None
+        entry = Entry(entry_id, path, line, date, _title(span), text[offset : span.end], amends)
+        records.append(Record(entry, span))
+    templates = tuple(span for span in found if span.is_template)
+    return Log(path, text, tuple(records), templates, newest_first, last_changed)
+
+
+def _ids(path: str, text: str, oldest_first: Sequence[Span]) -> list[str]:
+    """Identical entries are numbered from the old end, so an append changes no id."""
+    ids = []
+    seen: Counter[str] = Counter()
+    for span in oldest_first:
+        marker = span.head.marker
+        if marker and not seen[marker.id]:
+            seen[marker.id] += 1
+            ids.append(marker.id)
+        else:
+            first = derive_id(path, gist(text[span.head.start : span.end]))
+            ids.append(derive_id(first, seen[first]) if seen[first] else first)
+            seen[first] += 1
+    return ids
+
+
+def after_date(line: str) -> str:
+    """`line` without the date and time that it opens with, if it does."""
+    written = find_date(line)
+    if not written or not leads(line, written.start):
+        return line
+    time = _AFTER_DATE.match(line, written.end)
+    rest = line[time.end() if time else written.end :]
+    opened = line[: written.start]
+    rest = rest.lstrip("])" if "[" in opened or "(" in opened else "").removeprefix(":")
+    if "*" in opened:
+        rest = rest.lstrip("*") if rest.startswith("*") else rest.replace("**", "", 1)
+    return re.sub(r"^(?:[\s—–:|·,]|-(?=\s))+", "", rest)
+
+
+def _title(span: Span) -> str:
+    head = span.head
+    if head.shape == "heading":
+        return after_date(head.text) or head.text
+    if head.shape == "row":
+        line = " · ".join(filter(None, map(after_date, cells(head.text)))).replace("\\|", "|")
+        bold = re.search(r"(?:^| · )\*\*(.{1,300}?):\*\*", line)
+    else:
+        line = after_date(head.text)
+        bold = re.match(r"\*\*(.{1,300}?):?\*\*", line)
+    if bold:
+        return bold[1]
+    return line if len(line) <= _TITLE_LENGTH else line[: _TITLE_LENGTH - 1].rstrip() + "…"
