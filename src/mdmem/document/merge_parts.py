@@ -1,0 +1,102 @@
+"""Three-way merge of ordered parts that have names: keys, sections, rows or entries."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from mdmem.document.conflict import Conflict, Resolve
+from mdmem.document.entry import gist
+
+Key = tuple[str, int]
+"""A part's name, and how many parts of that name come before it."""
+
+
+class Part(NamedTuple):
+    """Some whole lines, with the spacing that goes where they go."""
+
+    text: str
+    before: str = ""
+    after: str = ""
+
+
+Parts = Mapping[Key, Part]
+
+
+def numbered(named: Iterable[tuple[str, Part]]) -> dict[Key, Part]:
+    """Keys for parts whose names may repeat."""
+    seen: Counter[str] = Counter()
+    parts = {}
+    for name, part in named:
+        parts[name, seen[name]] = part
+        seen[name] += 1
+    return parts
+
+
+def merge_parts(
+    base: Parts,
+    ours: Parts,
+    theirs: Parts,
+    within: Callable[[Conflict], str],
+    resolve: Resolve,
+    interleave: Callable[[list[Key], list[Key]], list[Key]] = list.__add__,
+) -> list[Part]:
+    """The merged parts, in order.
+
+    `within` merges a part that both sides changed, and `resolve` settles one that was changed on
+    one side and removed on the other. `interleave` orders the parts that theirs and ours added at
+    the same place.
+    """
+    merged = []
+    for key in _order(base, ours, theirs, interleave):
+        was, mine, landed = (parts.get(key, Part("")) for parts in (base, ours, theirs))
+        if mine.text in (was.text, landed.text):
+            text = landed.text
+        elif landed.text == was.text:
+            text = mine.text
+        elif gist(mine.text) == gist(was.text) and not landed.text:
+            text = ""
+        else:
+            settle = within if mine.text and landed.text else resolve
+            text = settle(Conflict(key[0], was.text, mine.text, landed.text))
+        if text:
+            respaced = key in ours and key in base and landed[1:] == was[1:]
+            merged.append((mine if respaced or key not in theirs else landed)._replace(text=text))
+    return merged
+
+
+def joined(parts: Iterable[Part]) -> str:
+    return "".join(part.before + part.text + part.after for part in parts)
+
+
+def _order(
+    base: Parts, ours: Parts, theirs: Parts, interleave: Callable[[list[Key], list[Key]], list[Key]]
+) -> list[Key]:
+    shared = [key for key in theirs if key in ours]
+    if [key for key in shared if key in base] == [k for k in base if k in ours and k in theirs]:
+        in_our_order = [key for key in ours if key in theirs]
+        if [key for key in in_our_order if key in base] != [key for key in shared if key in base]:
+            shared = in_our_order  # Only our side moved parts.
+    mine, landed = _following(ours, theirs), _following(theirs, ours)
+    order: list[Key] = []
+    for anchor in [None, *shared]:
+        alone = [*landed.get(anchor, []), *mine.get(anchor, [])]
+        order += [anchor] if anchor else []
+        # What one side removed may yet be kept, and then it belongs before anything new.
+        order += [key for key in alone if key in base]
+        order += interleave(
+            [key for key in landed.get(anchor, []) if key not in base],
+            [key for key in mine.get(anchor, []) if key not in base],
+        )
+    return order
+
+
+def _following(side: Parts, other: Parts) -> dict[Key | None, list[Key]]:
+    """The keys that only `side` has, by the shared key that they follow."""
+    runs: dict[Key | None, list[Key]] = {}
+    anchor = None
+    for key in side:
+        if key in other:
+            anchor = key
+        else:
+            runs.setdefault(anchor, []).append(key)
+    return runs
