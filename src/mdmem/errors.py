@@ -1,5 +1,6 @@
 """The errors that mdmem raises. Each message says what happened, where, and what to do."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -22,6 +23,23 @@ class UndeliveredError(MdmemError):
     """
 
     exit_code = 3
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result
+        """What the call would have returned."""
+
+
+def describe_os_error(error: OSError) -> str:
+    where = f" ({error.filename})" if error.filename else ""
+    return (
+        f"{error.strerror or error}{where}. Put that right and try again: what was saved is safe."
+    )
+
+
+def printable(text: str) -> str:
+    """`text` without the control characters that could drive a terminal."""
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]|\r(?!\n)", "\ufffd", text)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

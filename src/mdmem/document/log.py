@@ -49,6 +49,7 @@ class Log:
     templates: tuple[Span, ...]
     newest_first: bool
     last_changed: Callable[[], dt.date]
+    always_newest_last: bool = False
 
     @property
     def oldest_first(self) -> Sequence[Record]:
@@ -69,17 +70,21 @@ class Log:
 
     def reparse(self, text: str, breaks: Iterable[int] = ()) -> "Log":
         """Another version of the same log."""
-        return parse_log(self.path, text, self.last_changed, breaks)
+        return parse_log(self.path, text, self.last_changed, breaks, self.always_newest_last)
 
 
 def parse_log(
-    path: str, text: str, last_changed: Callable[[], dt.date], breaks: Iterable[int] = ()
+    path: str,
+    text: str,
+    last_changed: Callable[[], dt.date],
+    breaks: Iterable[int] = (),
+    always_newest_last: bool = False,
 ) -> Log:
     """Parses a log. `last_changed` is called only if a date has no year."""
     found = outline(text, blocks(text, breaks))
     spans = [span for span in found if not span.is_template]
     written = settle_day_and_month([span.written for span in spans])
-    newest_first = is_newest_first(written)
+    newest_first = False if always_newest_last else is_newest_first(written)
     if newest_first is None:
         preamble = text[: spans[0].head.start if spans else len(text)][:4000]
         newest_first = bool(re.search(_SAYS_NEWEST_FIRST, preamble))
@@ -96,7 +101,9 @@ def parse_log(
         entry = Entry(entry_id, path, line, date, _title(span), text[offset : span.end], amends)
         records.append(Record(entry, span))
     templates = tuple(span for span in found if span.is_template)
-    return Log(path, text, tuple(records), templates, newest_first, last_changed)
+    return Log(
+        path, text, tuple(records), templates, newest_first, last_changed, always_newest_last
+    )
 
 
 def _ids(path: str, text: str, oldest_first: Sequence[Span]) -> list[str]:

@@ -1,0 +1,1 @@
+"""Git, the write path, locks and history. The only code that calls git."""

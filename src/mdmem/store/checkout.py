@@ -1,0 +1,189 @@
+"""A person's working copy and index, which follow the branch without losing their edits."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from mdmem.document.conflict import Conflict
+from mdmem.store.merge_file import merge_file
+from mdmem.store.objects import FILE, Node
+from mdmem.store.repo import Repo, stale_lock
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.worktree import Worktree
+from mdmem.system import replace_file, sync_folder
+
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+_INDEX_WAIT = 2.0
+
+
+class CheckoutBusyError(Exception):
+    """Git is in the middle of something here. The message is a clause that says what."""
+
+
+class Checkout:
+    """One working copy. Its methods that write need the repo's write lock."""
+
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self._journal = repo.git_dir / "mdmem" / "advancing.json"
+        self._index_lock = repo.git_dir / "index.lock"
+
+    @cached_property
+    def worktree(self) -> Worktree:
+        return Worktree(self.repo)
+
+    def operation(self) -> str | None:
+        """A clause about the merge or rebase that is in progress, if one is."""
+        for name, command in _OPERATIONS.items():
+            if (self.repo.git_dir / name).exists():
+                return (
+                    f"a {command} is in progress in {self.repo.root}. Finish it, or run "
+                    f"`git {command} --abort`"
+                )
+        return None
+
+    def is_on(self, ref: str) -> bool:
+        """Whether `ref` is checked out here, or is being rebased here."""
+        for name in ("rebase-merge", "rebase-apply"):
+            with suppress(OSError):
+                return (self.repo.git_dir / name / "head-name").read_text("utf-8").strip() == ref
+        return self.repo.target_of("HEAD") == ref
+
+    @contextmanager
+    def holder_of(self, ref: str) -> Iterator["Checkout | None"]:
+        """The working copy that has `ref` checked out: this one, a linked one or none."""
+        if self.is_on(ref):
+            yield self
+            return
+        if (self.repo.common_dir / "worktrees").is_dir():
+            for line in self.repo.git("worktree", "list", "--porcelain").splitlines():
+                if line.startswith("worktree ") and (Path(line[9:]) / ".git").exists():
+                    with Repo(Path(line[9:])) as other:
+                        if (checkout := Checkout(other)).is_on(ref):
+                            yield checkout
+                            return
+        yield None
+
+    def advance(self, ref: str, old: str | None, new: str, warnings: list[str]) -> bool:
+        """Moves the checked-out branch, with the index and files. False if it is not at `old`.
+
+        Git's index lock is held throughout. Without it, a person's commit could pair the new
+        branch with the old index, and so undo the save.
+        """
+        self.recover(warnings)
+        if operation := self.operation():
+            raise CheckoutBusyError(operation)
+        note = json.dumps({"mdmem": os.getpid(), "ref": ref, "old": old, "new": new}).encode()
+        replace_file(self._journal, note, durable=True)
+        try:
+            self._lock_index(note)
+            return self.repo.swap(ref, old, new)
+        finally:
+            self.recover(warnings)
+
+    def recover(self, warnings: list[str]) -> None:
+        """Completes an advance, which a crash may have cut short."""
+        try:
+            note = self._journal.read_bytes()
+        except FileNotFoundError:
+            return
+        move = json.loads(note)
+        if self.repo.resolve(move["ref"]) == move["new"] and self.is_on(move["ref"]):
+            self._lock_index(note)
+            try:
+                old, new = self.repo.snapshot(move["old"]), self.repo.snapshot(move["new"])
+                self._follow(old, new, warnings)
+            except OSError as error:  # The commit is on the branch: the save must not fail.
+                warnings.append(f"Your checkout is behind until the next save: {error}.")
+                return
+        if self._holds_index_lock(note):
+            self._index_lock.unlink()
+        self._journal.unlink()
+
+    def _lock_index(self, note: bytes) -> None:
+        """Takes git's lock with our note in it, so that a leftover can be told to be ours."""
+        deadline = time.monotonic() + _INDEX_WAIT
+        while not self._holds_index_lock(note):
+            with suppress(FileExistsError):
+                try:
+                    self._index_lock.hardlink_to(self._journal)
+                except (PermissionError, NotImplementedError):  # No hard links here.
+                    with self._index_lock.open("xb") as file:
+                        file.write(note)
+                return
+            if time.monotonic() > deadline:
+                raise CheckoutBusyError(stale_lock(self._index_lock))
+            time.sleep(0.02)
+
+    def _holds_index_lock(self, note: bytes) -> bool:
+        with suppress(FileNotFoundError), self._index_lock.open("rb") as file:
+            return file.read(len(note)) == note
+        return False
+
+    def _follow(self, old: Snapshot, new: Snapshot, warnings: list[str]) -> None:
+        """Brings the files and the index from `old` to `new`. Doing it twice changes nothing."""
+        config = new.config_or_default()
+        changes = sorted(new.changes_since(old), key=lambda change: change[2] is not None)
+        staged = self._staged([path for path, _, _ in changes])
+        index = []
+        for path, was, now in changes:
+            saved = self.worktree.saved_version(path, was)
+            if not self.worktree.follow(path, was, now, config.kind_of(path)):
+                warnings.append(
+                    f"Your uncommitted edit to {path} overlaps a change that was just saved. "
+                    "The file keeps your lines; `git diff` shows the difference."
+                )
+            entry = staged.get(path)
+            if entry in (was, now) or (entry and saved and self._content(entry) == saved):
+                entry = now
+            elif entry and now and entry.is_file and now.is_file:
+                base, ours, theirs = map(self._content, (was, entry, now))
+                if merged := merge_file(path, config.kind_of(path), base, ours, theirs, _keep_ours):
+                    entry = Node(entry.mode, self.repo.objects.write_blobs([merged])[0])
+            removal = Node("0", "0" * len((was or now or Node(FILE, "")).oid))
+            index.append("{} {}\t{}\0".format(*(entry or removal), path))
+        self._update_index("".join(index))
+        self.worktree.forget_saved([path for path, _, _ in changes])
+
+    def _content(self, node: Node | None) -> bytes:
+        return self.repo.objects.content(node.oid) if node and node.is_file else b""
+
+    def _staged(self, paths: list[str]) -> dict[str, Node]:
+        only = [f":(literal){path}" for path in paths] if len(paths) < 100 else []
+        rows = filter(None, self.repo.git("ls-files", "--stage", "-z", "--", *only).split("\0"))
+        found = (row.split("\t", 1) for row in rows)
+        return {path: Node(*about.split()[:2]) for about, path in found}
+
+    def _update_index(self, rows: str) -> None:
+        """Has git change a copy of the index, since we hold the lock on the real one."""
+        index, folder = self.repo.git_dir / "index", self._journal.parent
+        for leftover in folder.glob("index-*"):
+            leftover.unlink(missing_ok=True)
+        copy = folder / f"index-{os.urandom(6).hex()}"
+        if index.exists():
+            times = index.stat()
+            copy.write_bytes(index.read_bytes())
+            os.utime(copy, ns=(times.st_atime_ns, times.st_mtime_ns))  # Git compares files to it.
+        args = ("-c", "core.fsync=index", "update-index", "-z", "--index-info")
+        done = self.repo.git.attempt(
+            *args, stdin=os.fsencode(rows), env={"GIT_INDEX_FILE": str(copy)}
+        )
+        if not done.ok:
+            raise OSError(done.complaint)
+        if copy.exists():
+            copy.replace(index)
+            sync_folder(index.parent)
+
+
+def _keep_ours(conflict: Conflict) -> str:
+    return conflict.ours

@@ -1,0 +1,143 @@
+"""`mdmem.toml`, and the kind that it gives each file."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from typing import Any, Literal, get_args
+
+from mdmem.document.encoding import BOM, decode
+from mdmem.errors import UsageError, did_you_mean
+from mdmem.store.paths import clean_pattern, is_glob, matches
+
+Kind = Literal["log", "state", "page", "source", "rules"]
+
+CONFIG = "mdmem.toml"
+FORMAT = 1
+OWN_LOGS = "runs/"
+"""The folder of the logs that only mdmem writes, such as the ledger."""
+
+# A harness obeys these in any folder, so a broad glob must not make them writable.
+_RULES_NAMES = frozenset(
+    {"claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md", ".mcp.json"}
+    | {".claude", ".codex", ".gemini", ".opencode", ".agents", ".github"}
+    | {".gitattributes", ".gitignore", ".gitmodules"}
+)
+_RULES_FOLDERS = ("skills/", "routines/")
+_TYPES: Mapping[str, tuple[type, str]] = {
+    "format": (int, "format = 1"),
+    "timezone": (str, 'timezone = "America/New_York"'),
+    "harness": (str, 'harness = "claude"'),
+    "command": (str, 'command = "my-agent --flag"'),
+    "budget": (int, "budget = 12000"),
+    "branch": (str, 'branch = "main"'),
+    "files": (dict, '[files] with lines such as "memory/notes.md" = "log"'),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """A repo's settings."""
+
+    timezone: tzinfo = UTC
+    harness: str | None = None
+    command: str | None = None
+    budget: int = 12_000
+    branch: str | None = None
+    files: Mapping[str, Kind] = field(default_factory=dict)
+    """Paths and globs, the most specific first."""
+
+    def kind_of(self, path: str) -> Kind | None:
+        """The kind of a file, or None if it is no part of the memory."""
+        folded = path.lower()
+        if folded == CONFIG:
+            return "rules"
+        if is_own_log(path):
+            return "log"
+        if path in self.files:
+            return self.files[path]
+        if folded.startswith(_RULES_FOLDERS) or _RULES_NAMES.intersection(folded.split("/")):
+            return "rules"
+        for pattern, kind in self.files.items():
+            if matches(path, [pattern]):
+                return kind
+        return "page" if path.startswith("memory/") and is_markdown(path) else None
+
+    def is_memory(self, path: str) -> bool:
+        """Whether agents read and write this file as their memory."""
+        return self.kind_of(path) not in (None, "rules") and not is_own_log(path)
+
+
+def is_markdown(path: str) -> bool:
+    return path.lower().endswith((".md", ".markdown"))
+
+
+def is_own_log(path: str) -> bool:
+    return path.startswith(OWN_LOGS) and is_markdown(path)
+
+
+def parse_config(data: bytes | None) -> Config:
+    """Reads `mdmem.toml`. A repo without one has the defaults."""
+    settings = _toml(data or b"")
+    if isinstance(version := settings.get("format"), int) and version > FORMAT:
+        raise UsageError(
+            f"{CONFIG} is in format {version}, and this mdmem knows format {FORMAT}. Upgrade mdmem."
+        )
+    for key, value in settings.items():
+        if key not in _TYPES:
+            raise UsageError(f"{CONFIG} has an unknown key {key!r}. {did_you_mean(key, _TYPES)}")
+        expected, example = _TYPES[key]
+        if value == "" or (isinstance(value, int) and value < 1) or type(value) is not expected:
+            raise UsageError(f"{CONFIG} has {key} = {value!r}. Write it like this: {example}")
+    if "harness" in settings and "command" in settings:
+        raise UsageError(f"{CONFIG} sets both harness and command. Remove one of them.")
+    settings.pop("format", None)
+    if "timezone" in settings:
+        settings["timezone"] = _zone(settings["timezone"].strip())
+    settings["files"] = _files(settings.get("files", {}))
+    return Config(**settings)
+
+
+def _toml(data: bytes) -> dict[str, Any]:
+    decoded = decode(data)
+    if decoded is None:
+        raise UsageError(f"{CONFIG} is not a text file. Save it as UTF-8.")
+    try:
+        return tomllib.loads(decoded.text.removeprefix(BOM))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{CONFIG} is not valid TOML: {error}. Correct it there.") from None
+
+
+def _zone(name: str) -> tzinfo:
+    if name == "UTC":
+        return UTC
+    import zoneinfo
+
+    try:
+        return zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        advice = did_you_mean(name, zoneinfo.available_timezones())
+        if not advice.startswith("Did"):
+            advice = 'Use an IANA name, such as "America/New_York".'
+        raise UsageError(f"{CONFIG} names an unknown timezone {name!r}. {advice}") from None
+
+
+def _files(table: Mapping[str, object]) -> dict[str, Kind]:
+    kinds: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+    files = {}
+    for given, kind in table.items():
+        if isinstance(kind, dict):
+            raise UsageError(
+                f"{CONFIG}: a path under [files] needs quotes, as in "
+                f'"memory/notes.md" = "log". See the line that starts with {given}.'
+            )
+        if not isinstance(kind, str) or kind not in kinds:
+            advice = did_you_mean(str(kind), kinds)
+            if given in _TYPES:
+                advice = f"Move the line for {given} above [files]."
+            raise UsageError(f"{CONFIG} gives {given!r} the unknown kind {kind!r}. {advice}")
+        if not (pattern := clean_pattern(given)):
+            raise UsageError(f"{CONFIG}: {given!r} is outside the repo. Use a path inside it.")
+        files[pattern] = kinds[kind]
+    order = sorted(files, key=lambda each: (-len(each.replace("*", "")), is_glob(each)))
+    return {pattern: files[pattern] for pattern in order}

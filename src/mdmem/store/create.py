@@ -1,0 +1,39 @@
+"""Creates a memory repo."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from mdmem.errors import UndeliveredError, UsageError
+from mdmem.store.config import CONFIG, parse_config
+from mdmem.store.git import Git
+from mdmem.store.home import Home
+from mdmem.store.paths import listed
+from mdmem.store.permissions import Writer
+from mdmem.store.repo import Repo
+from mdmem.store.stage import Stage
+from mdmem.store.write import save
+
+
+def create_repo(folder: Path, files: Mapping[str, bytes], message: str) -> None:
+    """Commits `files` in `folder`, making it a git repo if need be. Overwrites nothing."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file. Name a folder for the memory repo.")
+    taken = f"Nothing was changed. Name a new folder, as in `mdmem init {folder / 'memory-repo'}`."
+    if clashes := [path for path in files if (folder / path).exists()]:
+        raise UsageError(f"{folder} already has {listed(clashes)}. {taken}")
+    if not (folder / ".git").exists():
+        Git(Path.cwd())("init", "--quiet", "--initial-branch=main", "--", str(folder))
+
+    def plan(stage: Stage) -> None:
+        if clashes := [path for path in files if stage.tip.node(path)]:
+            raise UsageError(f"{home.name} already has {listed(clashes)}. {taken}")
+        stage.files.update(files)
+        stage.message = message
+
+    with Repo(folder) as repo:
+        home = Home(repo)
+        if home.remote and not home.fetch():
+            home.remote = None  # A clone of an empty repo: the first push is the person's.
+        saved = save(home, plan, Writer(config=parse_config(files.get(CONFIG))))
+    if saved.undelivered:
+        raise UndeliveredError(saved.undelivered)

@@ -1,0 +1,128 @@
+"""Runs the `git` program, so that users' credentials, signing and remotes just work."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from mdmem.errors import MdmemError
+from mdmem.system import end_tree
+
+# Inside a git hook these point at the hook's repo, whichever one we were asked to open.
+LOCATING_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in (
+        *("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "PREFIX", "NAMESPACE"),
+        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH"),
+    )
+)
+_SETTINGS = ("-c", "core.fsync=objects,reference", "-c", "core.filesRefLockTimeout=1000")
+
+
+class GitError(MdmemError):
+    """A git command failed."""
+
+
+class Outcome(NamedTuple):
+    ok: bool
+    output: bytes
+    complaint: str
+    """What git printed on stderr, without its hints."""
+
+
+class Git:
+    """Git, run in one folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._environment = {
+            **{name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES},
+            "LANGUAGE": "en",
+            "LC_MESSAGES": "C",
+            "GIT_OPTIONAL_LOCKS": "0",
+        }
+        self._servers: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
+
+    def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        """The output of a command that must succeed."""
+        done = self.attempt(*args, stdin=stdin, env=env)
+        if not done.ok:
+            raise GitError(f"git {args[0]} failed in {self.folder}: {done.complaint}")
+        return os.fsdecode(done.output).removesuffix("\n")
+
+    def attempt(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        holding: int | None = None,
+        may_prompt: bool = False,
+    ) -> Outcome:
+        """Runs a command that may fail.
+
+        It gets a session of its own, so that killing mdmem lets it finish instead of leaving lock
+        files behind. `holding` is a lock's descriptor, which then stays held until it has.
+        """
+        interactive = may_prompt and os.isatty(0) and os.isatty(2)
+        env = {**({} if interactive else {"GIT_TERMINAL_PROMPT": "0"}), **(env or {})}
+        with self._start(args, env, holding, detached=not interactive) as process:
+            try:
+                output, errors = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                end_tree(process.pid)
+                return Outcome(False, b"", f"no answer in {timeout:.0f} s")
+            except BaseException:
+                process.terminate()  # Git removes its lock files on SIGTERM.
+                raise
+        return Outcome(process.returncode == 0, output, _complaint(errors))
+
+    def ask(self, args: tuple[str, ...], question: bytes) -> tuple[bytes, IO[bytes]]:
+        """Asks a batch command, which stays running. Gives its first line, and the rest to read."""
+        if args not in self._servers:
+            self._servers[args] = self._start(args, {}, None, detached=True)
+        server = self._servers[args]
+        assert server.stdin
+        assert server.stdout
+        try:
+            server.stdin.write(question)
+            server.stdin.flush()
+            answer = server.stdout.readline()
+        except BrokenPipeError:
+            answer = b""
+        if not answer:
+            errors = self._servers.pop(args).communicate()[1]
+            raise GitError(f"git {args[0]} failed in {self.folder}: {_complaint(errors)}")
+        return answer.removesuffix(b"\n"), server.stdout
+
+    def close(self) -> None:
+        """Ends the batch commands. They start again when asked."""
+        while self._servers:
+            with self._servers.popitem()[1] as server:
+                server.kill()
+
+    def _start(
+        self, args: tuple[str, ...], env: Mapping[str, str], holding: int | None, detached: bool
+    ) -> subprocess.Popen[bytes]:
+        try:
+            return subprocess.Popen(
+                ["git", "-C", self.folder, *_SETTINGS, *args],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**self._environment, **env},
+                pass_fds=() if holding is None else (holding,),
+                start_new_session=detached,
+            )
+        except FileNotFoundError:
+            raise MdmemError(
+                "mdmem needs git, and there is none on the PATH. "
+                "Install it from https://git-scm.com/downloads."
+            ) from None
+
+
+def _complaint(errors: bytes) -> str:
+    lines = (line.strip() for line in errors.decode("utf-8", "replace").splitlines())
+    said = " ".join(line for line in lines if line and not line.startswith("hint:"))
+    return said[:1000] or "it gave no reason"

@@ -1,0 +1,175 @@
+"""The home branch: where it is, and the compare-and-swap that moves it."""
+
+from contextlib import suppress
+
+from mdmem.errors import MdmemError, UsageError
+from mdmem.store.checkout import Checkout, CheckoutBusyError
+from mdmem.store.config import CONFIG, parse_config
+from mdmem.store.git import GitError
+from mdmem.store.remote import Remote, UnreachableError, was_refused
+from mdmem.store.repo import Repo
+
+_HEADS = "refs/heads/"
+_PUSH_TRIES = 3
+
+
+class BlockedError(Exception):
+    """The home branch can't be moved for now. The message is a clause that says why."""
+
+
+class Home:
+    """The remote's default branch, or without a remote the local main branch."""
+
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self.remote = Remote.of(repo)
+        self.checkout = Checkout(repo)
+        """The working copy that the command was run in, whichever branch it is on."""
+        self.obstacle: str | None = None
+        """Why the remote's branch could not be read, when it was last tried."""
+        self.warnings: list[str] = []
+        self._configured = self._configured_branch()
+        self.branch = self._configured or self._default_branch()
+
+    @property
+    def name(self) -> str:
+        return f"{self.remote.name}/{self.branch}" if self.remote else self.branch
+
+    @property
+    def local_ref(self) -> str:
+        return _HEADS + self.branch
+
+    def tip(self) -> str | None:
+        """The tip, as far as this clone knows."""
+        known = self.remote and self.repo.resolve(f"refs/remotes/{self.name}")
+        return known or self.repo.resolve(self.local_ref)
+
+    def fetch(self) -> str | None:
+        """The tip, after asking the remote."""
+        if self.remote:
+            try:
+                self.obstacle = None if self._fetch(self.remote) else self._missing(self.remote)
+            except UnreachableError as error:
+                self.obstacle = str(error)
+        elif self._configured and not self.tip() and self.repo.resolve("HEAD"):
+            raise UsageError(
+                f"{CONFIG} names the branch {self.branch!r}, which does not exist. "
+                f"Create it with `git branch {self.branch}`, or remove that line."
+            )
+        return self.tip()
+
+    def swap(self, old: str | None, new: str) -> bool:
+        """Moves the home branch from `old` to `new`. Returns False if it has moved meanwhile."""
+        if self.remote:
+            return self._push(self.remote, old, new)
+        try:
+            return self._move_local_branch(old, new)
+        except (CheckoutBusyError, GitError) as error:
+            if self.tip() == new:
+                raise
+            raise BlockedError(str(error)) from None
+
+    def refresh_checkout(self) -> None:
+        """Moves a person's checkout up to the remote, if it is on the branch and only behind."""
+        if not self.remote:
+            return  # It moved with the branch.
+        local, tip = self.repo.resolve(self.local_ref), self.tip()
+        if tip and local != tip and self.repo.contains(tip, local):
+            try:
+                self._move_local_branch(local, tip, only_if_checked_out=True)
+            except (CheckoutBusyError, MdmemError, OSError) as error:
+                self.warnings.append(f"Your checkout was not updated: {error}.")
+
+    def recover_checkout(self) -> None:
+        """Finishes moving a checkout, if a crash cut that short."""
+        with suppress(CheckoutBusyError), self.checkout.holder_of(self.local_ref) as checkout:
+            (checkout or self.checkout).recover(self.warnings)
+
+    def _move_local_branch(
+        self, old: str | None, new: str, only_if_checked_out: bool = False
+    ) -> bool:
+        with self.checkout.holder_of(self.local_ref) as checkout:
+            if checkout:
+                return checkout.advance(self.local_ref, old, new, self.warnings)
+        return only_if_checked_out or self.repo.swap(self.local_ref, old, new)
+
+    def _push(self, remote: Remote, old: str | None, new: str) -> bool:
+        if self.obstacle:
+            raise BlockedError(self.obstacle)
+        for _ in range(_PUSH_TRIES):
+            pushed = remote.push(new, self.local_ref)
+            # Only the remote knows: an answer can be lost, and a proxy can claim a success.
+            tip = self.fetch()
+            if self.obstacle and not pushed.ok:
+                raise BlockedError(self.obstacle)
+            if self.obstacle:
+                self.repo.set_private_ref(f"refs/remotes/{self.name}", new)
+                return True
+            if self.repo.contains(tip, new):
+                return True
+            if tip != old:
+                return False
+            if pushed.ok or was_refused(pushed):
+                break
+        if pushed.ok:
+            raise BlockedError(f"the push was accepted, but {self.name} does not have the commit")
+        raise BlockedError(f"a hook or the remote refused the push ({pushed.complaint})")
+
+    def _fetch(self, remote: Remote) -> bool:
+        """Whether the remote has the branch. It is asked for its default if we may not know it."""
+        head = f"refs/remotes/{remote.name}/HEAD"
+        sure = self._configured or self.repo.target_of(head)
+        if sure and remote.fetch(self.local_ref, f"refs/remotes/{self.name}"):
+            return True
+        if self._configured:
+            return False
+        usual = [_HEADS + name for name in ("main", "master", self.branch)]
+        refs = remote.refs("HEAD", *usual)
+        found = [refs.get("HEAD", ""), *filter(refs.__contains__, usual)]
+        if not (ref := next((each for each in found if each.startswith(_HEADS)), None)):
+            return False
+        self.branch = ref.removeprefix(_HEADS)
+        if not remote.fetch(ref, f"refs/remotes/{self.name}"):
+            return False
+        self.repo.git.attempt("symbolic-ref", head, f"refs/remotes/{self.name}")
+        self._configured = self._configured_branch()
+        if self._configured and self._configured != self.branch:
+            self.branch = self._configured
+            return self._fetch(remote)
+        return True
+
+    def _missing(self, remote: Remote) -> str:
+        return (
+            f"the remote {remote.name} has no branch {self.branch}, and mdmem never pushes your "
+            f"own commits. Run `git push -u {remote.name} {self.branch}` once"
+        )
+
+    def _configured_branch(self) -> str | None:
+        """`branch` from the default branch's config, or else from the checked-out commit's."""
+        default = self._default_branch()
+        places = [f"refs/remotes/{self.remote.name}/{default}"] if self.remote else []
+        for revision in (*places, _HEADS + default, "HEAD"):
+            with suppress(UsageError):  # A broken config is reported where it is used.
+                found = self.repo.objects.read(f"{revision}:{CONFIG}")
+                if found and b"branch" in found[1] and (branch := parse_config(found[1]).branch):
+                    return branch
+        return None
+
+    def _default_branch(self) -> str:
+        folders = [_HEADS]
+        if self.remote:
+            folders.insert(0, f"refs/remotes/{self.remote.name}/")
+            if target := self.repo.target_of(folders[0] + "HEAD"):
+                return target.removeprefix(folders[0])
+        for folder in folders:
+            for name in ("main", "master"):
+                if self.repo.resolve(folder + name):
+                    return name
+        if current := self.repo.target_of("HEAD"):
+            return current.removeprefix(_HEADS)
+        if self.remote:
+            return "main"  # Until the remote is asked.
+        raise UsageError(
+            f"{self.repo.root} has a detached HEAD, and no main or master branch to save to. "
+            "Run `git switch BRANCH`."
+        )

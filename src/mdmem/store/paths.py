@@ -1,0 +1,67 @@
+"""Paths inside a repo, and the globs that match them."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from mdmem.errors import UsageError
+
+
+def repo_path(root: Path, start: Path, given: str | os.PathLike[str]) -> str:
+    """`given` as git names it. It is read from `start` if it exists there, else from `root`."""
+    name = os.fspath(given)
+    if "\0" in name or not name.strip():
+        raise UsageError(f"{name!r} is not a file name. Name a file such as memory/notes.md.")
+    nearby = os.path.lexists(start / name) or name.startswith("../")
+    resolved = Path(os.path.realpath((start if nearby else root) / name))
+    if not resolved.is_relative_to(root) or not is_safe(resolved.relative_to(root).as_posix()):
+        raise UsageError(
+            f"{name} is outside the memory in {root}. Name a file inside it, with no link that "
+            "leads out."
+        )
+    return resolved.relative_to(root).as_posix()
+
+
+def is_safe(path: str) -> bool:
+    """Whether a relative path stays inside the repo, and out of git's own folder."""
+    return all(part.lower() not in ("", ".", "..", ".git") for part in path.split("/"))
+
+
+def stays_inside(root: Path, path: str) -> bool:
+    """Whether `path` is inside `root` after following links."""
+    return Path(os.path.realpath(root / path)).is_relative_to(root)
+
+
+def clean_pattern(pattern: str) -> str | None:
+    """A path or glob as people type it, made regular. None if it leaves the repo."""
+    pattern = pattern.strip().replace("\\", "/").removeprefix("./").removesuffix("/")
+    return pattern if is_safe(pattern) else None
+
+
+def is_glob(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern matches `path`. `*` stays in one folder; `**` and a folder's name don't."""
+    return any(
+        _compiled(pattern).fullmatch(path)
+        if is_glob(pattern)
+        else path == pattern or path.startswith(pattern + "/")
+        for pattern in patterns
+    )
+
+
+def listed(paths: list[str]) -> str:
+    """A few paths, for a sentence."""
+    more = f" and {len(paths) - 3} more" if len(paths) > 3 else ""
+    return " ".join(", ".join(paths[:3]).split()) + more
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    pieces = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
+    return re.compile("".join(wildcards.get(each) or re.escape(each) for each in pieces), re.DOTALL)

@@ -1,0 +1,69 @@
+"""Who is writing, and which files they may change."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from mdmem.errors import did_you_mean
+from mdmem.store.config import CONFIG, Config, is_own_log
+from mdmem.store.objects import FOLDER
+from mdmem.store.paths import is_safe, matches
+from mdmem.store.secrets import Secret, redact, secrets_in
+from mdmem.store.snapshot import Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    """The terms on which a save is made."""
+
+    may_write: tuple[str, ...] | None = None
+    """Paths and globs, or None for all of the memory."""
+    config: Config | None = None
+    """Set when a person saves the rules: the config that they are saving."""
+    is_replay: bool = False
+    """The changes passed their checks before, and are being moved onto a newer tip."""
+    secrets: tuple[Secret, ...] = field(default_factory=lambda: secrets_in(os.environ))
+    trailers: Mapping[str, str] = field(default_factory=dict)
+
+
+def refusal_to_rewrite(tip: Snapshot, config: Config, writer: Writer, path: str) -> str | None:
+    """Why `writer` may not change `path`, or None if they may."""
+    if not is_safe(path) or _is_blocked(tip, path):
+        return "it is a folder or a link, or lies behind one that is not a plain folder"
+    if writer.is_replay:
+        return None
+    kind = config.kind_of(path)
+    if kind is None:
+        return f"it is not memory. Keep memory under memory/, or give it a kind in {CONFIG}"
+    if kind == "rules" and writer.config is None:
+        return (
+            "it is a rules file, which only a person changes: by a commit or `mdmem save --rules`"
+        )
+    if is_own_log(path):
+        return "only mdmem writes the logs under runs/"
+    if writer.may_write is not None and not matches(path, writer.may_write):
+        return f"this routine may write only {', '.join(writer.may_write) or 'nothing'}"
+    if redact(path, writer.secrets) != path:
+        return "its name holds a secret"
+    return None
+
+
+def refusal_to_append(tip: Snapshot, config: Config, writer: Writer, path: str) -> str | None:
+    """Why `writer` may not add an entry to `path`, or None if they may."""
+    kind = config.kind_of(path)
+    if kind in ("log", "rules"):
+        refusal = refusal_to_rewrite(tip, config, writer, path)
+        return refusal or (None if kind == "log" else "it is a rules file, not a log")
+    declare = f'To make it one, add "{path}" = "log" under [files] in {CONFIG} and commit that'
+    if tip.node(path) and kind in ("state", "page"):
+        return f"its kind is {kind}, not log. Edit it and run `mdmem save`. {declare}"
+    logs = [name for name in {*config.files, *tip.paths()} if config.kind_of(name) == "log"]
+    advice = did_you_mean(path, filter(config.is_memory, logs)) if logs else ""
+    return " ".join(filter(None, ["it is not a log.", advice, declare]))
+
+
+def _is_blocked(tip: Snapshot, path: str) -> bool:
+    names = path.split("/")
+    parents = (tip.node("/".join(names[:depth])) for depth in range(1, len(names)))
+    node = tip.node(path)
+    return any(each and each.mode != FOLDER for each in parents) or bool(node and not node.is_file)

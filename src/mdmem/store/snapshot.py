@@ -1,0 +1,76 @@
+"""The memory as one commit has it."""
+
+import datetime as dt
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from mdmem import clock
+from mdmem.store.files import Files
+from mdmem.store.git import Git
+from mdmem.store.objects import FOLDER, LINK, SUBMODULE, Node, Objects
+
+
+class Snapshot(Files):
+    """The files of a commit. With no commit, an empty repo."""
+
+    def __init__(self, git: Git, objects: Objects, commit: str | None) -> None:
+        self._git = git
+        self._objects = objects
+        self._last_read: tuple[str, bytes] = ("", b"")
+        self.commit = commit
+
+    @cached_property
+    def tree(self) -> str | None:
+        return (
+            self._objects.content(self.commit).split(None, 2)[1].decode() if self.commit else None
+        )
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        """Every file, link and submodule."""
+        return {path: now for path, _, now in self._objects.differences(None, self.tree) if now}
+
+    def node(self, path: str) -> Node | None:
+        """What is at `path`, which may be a folder. Links are not followed."""
+        node = Node(FOLDER, self.tree) if self.tree else None
+        for name in path.split("/"):
+            node = self._objects.tree(node.oid).get(name) if node and node.mode == FOLDER else None
+        return node
+
+    def changes_since(self, older: "Snapshot") -> Iterator[tuple[str, Node | None, Node | None]]:
+        """Each path that differs, with its older version and this one."""
+        return self._objects.differences(older.tree, self.tree)
+
+    def paths(self) -> Sequence[str]:
+        return sorted(
+            path
+            for path, node in self.nodes.items()
+            if node.mode != SUBMODULE and (node.is_file or self._followed(path))
+        )
+
+    def read(self, path: str) -> bytes | None:
+        if (node := self._followed(path)) is None:
+            return None
+        if self._last_read[0] != node.oid:
+            self._last_read = node.oid, self._objects.content(node.oid, called=path)
+        return self._last_read[1]
+
+    def _followed(self, path: str) -> Node | None:
+        """The file at `path`, through links that stay inside the repo."""
+        node = self.node(path)
+        for _ in range(8):
+            if not node or node.mode != LINK:
+                break
+            target = os.fsdecode(self._objects.content(node.oid))
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+            node = self.node(path)
+        return node if node and node.is_file else None
+
+    def last_changed(self, path: str) -> dt.date:
+        days = self.commit and self._git(
+            "log", "-1", "--no-show-signature", "--format=%as %cs", self.commit,
+            "--", f":(literal){path}",
+        )  # fmt: skip
+        return dt.date.fromisoformat(min(days.split())) if days else clock.now().date()

@@ -1,0 +1,133 @@
+"""A run's private copy of the memory: a repo of its own, with nowhere to push."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from mdmem.store.files import ContentError
+from mdmem.store.git import Git
+from mdmem.store.objects import EXECUTABLE, LINK, Node
+from mdmem.store.paths import stays_inside
+from mdmem.store.repo import Repo
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Edit, Refusal
+from mdmem.store.worktree import read_file
+from mdmem.system import replace_file
+
+
+class Workspace:
+    """Changes are found by reading its files: the agent may have done anything to its `.git`."""
+
+    def __init__(self, repo: Repo, root: Path, start: Snapshot) -> None:
+        self._repo = repo
+        self.root = root
+        self.start = start
+
+    def create(self, branch: str) -> None:
+        """Checks `start` out, borrowing the repo's objects so that history costs nothing."""
+        repo, git_dir = self._repo, self.root / ".git"
+        self.root.mkdir(parents=True)
+        for path, node in self.start.nodes.items():
+            target = self.root / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if node.is_file:
+                target.write_bytes(repo.objects.content(node.oid))
+                if node.mode == EXECUTABLE:
+                    target.chmod(0o755)
+        links = [path for path, node in self.start.nodes.items() if node.mode == LINK]
+        for path in links:
+            (self.root / path).symlink_to(self._link_target(self.start.nodes[path]))
+        for path in [each for each in links if not stays_inside(self.root, each)]:
+            (self.root / path).unlink()
+
+        git = Git(self.root)
+        form = f"--object-format={repo.objects.algorithm}"
+        git("init", "--quiet", "--template=", f"--initial-branch={branch}", form)
+        (git_dir / "objects/info/alternates").write_bytes(
+            bytes(repo.common_dir / "objects") + b"\n"
+        )
+        if (repo.common_dir / "shallow").exists():
+            shutil.copy(repo.common_dir / "shallow", git_dir)
+        if self.start.commit:
+            unhooked = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsync=none")
+            git(*unhooked, "reset", "--quiet", self.start.commit)
+
+    def changes(self, bases: Mapping[str, str | None]) -> list[Edit | Refusal]:
+        """How the files differ from `start`, or for a path in `bases` from that blob."""
+        found: list[Edit | Refusal] = []
+        present = dict(self._walk(self.root, ""))
+        ignored = self._ignored([path for path in present if path not in self.start.nodes])
+        for path in sorted({*present, *self.start.nodes, *bases} - ignored):
+            node, mode = self.start.nodes.get(path), present.get(path)
+            if node and not node.is_file and path not in bases:
+                if mode and not self._is_link_to(path, node):
+                    found.append(Refusal(path, "it replaces a link or a submodule"))
+            elif mode and not stat.S_ISREG(mode):
+                found.append(Refusal(path, "it is a link or a device, and not a plain file"))
+            elif change := self._change(path, bases.get(path, node and node.oid), bool(mode)):
+                found.append(change)
+        return found
+
+    def _change(self, path: str, base: str | None, exists: bool) -> Edit | Refusal | None:
+        objects = self._repo.objects
+        try:
+            after = read_file(self.root, path) if exists else None
+            if (None if after is None else objects.blob_id(after)) == base:
+                return None
+            return Edit(path, objects.content(base, called=path) if base else None, after)
+        except ContentError as error:
+            if base and objects.blob_id((self.root / path).read_bytes()) == base:
+                return None
+            return Refusal(path, str(error).removesuffix("."))
+        except PermissionError:
+            return Refusal(path, "it can't be read")
+
+    def added_lines(self, path: str) -> str:
+        """The lines of a file that it did not have at the start."""
+        old = set((self.start.read(path) or b"").splitlines())
+        lines = (read_file(self.root, path) or b"").splitlines()
+        return b"\n".join(line for line in lines if line not in old).decode("utf-8", "replace")
+
+    def put(self, path: str, data: bytes | None) -> None:
+        """Shows the agent a file as it was saved."""
+        if not stays_inside(self.root, path):
+            return
+        if data is None:
+            (self.root / path).unlink(missing_ok=True)
+        else:
+            replace_file(self.root / path, data, via=self.root.parent)
+
+    def _walk(self, folder: Path, prefix: str) -> Iterator[tuple[str, int]]:
+        try:
+            with os.scandir(folder) as listing:
+                items = [item for item in listing if item.name.lower() != ".git"]
+        except OSError:
+            return
+        for item in items:
+            if item.is_dir(follow_symlinks=False):
+                yield from self._walk(Path(item.path), f"{prefix}{item.name}/")
+            else:
+                plain = item.is_file(follow_symlinks=False)
+                yield prefix + item.name, stat.S_IFREG if plain else stat.S_IFLNK
+
+    def _ignored(self, new_paths: list[str]) -> set[str]:
+        """Scratch files that the repo's own ignore rules cover, such as caches."""
+        others = [path for path in new_paths if not self.start.config.is_memory(path)]
+        if not others:
+            return set()
+        names = os.fsencode("".join(f"./{path}\0" for path in others))
+        done = self._repo.git.attempt("check-ignore", "-z", "--stdin", "--no-index", stdin=names)
+        return {path.removeprefix("./") for path in os.fsdecode(done.output).split("\0")}
+
+    def _link_target(self, node: Node) -> str:
+        return os.fsdecode(self._repo.objects.content(node.oid))
+
+    def _is_link_to(self, path: str, node: Node) -> bool:
+        link = self.root / path
+        return (
+            node.mode == LINK
+            and link.is_symlink()
+            and (link.readlink() == Path(self._link_target(node)))
+        )

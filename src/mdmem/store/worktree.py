@@ -1,0 +1,168 @@
+"""The files of a working copy: reading them, changing them, and knowing which edits are saved."""
+
+import json
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from mdmem.document.conflict import Conflict
+from mdmem.store.config import Kind
+from mdmem.store.files import FILE_LIMIT, ContentError, too_large
+from mdmem.store.merge_file import merge_file
+from mdmem.store.objects import EXECUTABLE, LINK, SUBMODULE, Node
+from mdmem.store.paths import stays_inside
+from mdmem.store.repo import Repo
+from mdmem.system import replace_file
+
+
+def read_file(root: Path, path: str) -> bytes | None:
+    """A file's bytes, or None if it is missing, is not a plain file or lies outside `root`."""
+    try:
+        status = (root / path).stat()
+        if not stat.S_ISREG(status.st_mode) or not stays_inside(root, path):
+            return None
+        if status.st_size > FILE_LIMIT:
+            raise too_large(path, status.st_size)
+        return (root / path).read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+class Worktree:
+    """The files of a checkout, with line ends as git stores them."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._folder = repo.git_dir / "mdmem"
+        self._record = self._folder / "saved.json"
+
+    def changed_paths(self) -> dict[str, str]:
+        """The paths that differ from HEAD or are untracked, with git's two-letter status."""
+        args = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules")
+        return {row[3:]: row[:2] for row in self._repo.git("status", *args).split("\0") if row}
+
+    def read(self, path: str, committed: bytes | None) -> bytes | None:
+        """A file, less any CRLF that git put there. `committed` is its last version."""
+        data = read_file(self._repo.root, path)
+        if data and b"\r\n" in data and self._converts(path) and b"\0" not in data:
+            return data if b"\r\n" in (committed or b"") else data.replace(b"\r\n", b"\n")
+        return data
+
+    def follow(self, path: str, was: Node | None, now: Node | None, kind: Kind | None) -> bool:
+        """Changes a file from one version to the next. False if a person's edit overrode that."""
+        target = self._repo.root / path
+        if SUBMODULE in (node.mode for node in (was, now) if node):
+            return True
+        if os.path.realpath(target.parent) != str(target.parent) or target.is_dir():
+            return target.is_symlink() and self._relink(target, was, now)
+        if target.is_symlink():
+            return self._relink(target, was, now)
+        old, new = (self._repo.objects.content(n.oid) if n else None for n in (was, now))
+        try:
+            mine = self.read(path, old)
+        except ContentError:
+            return False
+        overlaps: list[Conflict] = []
+
+        def keep_mine(conflict: Conflict) -> str:
+            overlaps.append(conflict)
+            return conflict.ours
+
+        base = old if mine == old else self.saved_version(path, was, default=old)
+        if mine != base and was and mine is not None and self._is_filtered(path, was, mine):
+            base = mine
+        if mine not in (base, new):
+            if mine is None or new is None or (now and now.mode == LINK):
+                return False
+            if (new := merge_file(path, kind, base or b"", mine, new, keep_mine)) is None:
+                return False
+        if new != mine or (was and now and was.mode != now.mode):
+            if self.read(path, old) != mine:  # It was saved in an editor just now.
+                return self.follow(path, was, now, kind)
+            self.write(path, new, now)
+        return not overlaps
+
+    def write(self, path: str, data: bytes | None, node: Node | None) -> None:
+        """Replaces or deletes a file, as a checkout of `node` would."""
+        target = self._repo.root / path
+        if data is None or (node and node.mode == LINK):
+            target.unlink(missing_ok=True)
+            if data is None:
+                with suppress(OSError):
+                    os.removedirs(target.parent)
+                return
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.symlink_to(os.fsdecode(data))
+            return
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+        if node and node.mode == EXECUTABLE:
+            mode = (mode or 0o644) | 0o111
+        elif node and mode and self._repo.is_on("core.filemode"):
+            mode &= ~0o111
+        if self._converts(path):
+            data = self._as_checked_out(path, self._repo.objects.write_blobs([data])[0])
+        self._folder.mkdir(exist_ok=True)
+        replace_file(target, data, durable=True, mode=mode, via=self._folder)
+
+    def _relink(self, link: Path, was: Node | None, now: Node | None) -> bool:
+        points_to = self._repo.objects.blob_id(os.fsencode(link.readlink()))
+        if was and points_to == was.oid:
+            link.unlink()
+            content = self._repo.objects.content(now.oid) if now else None
+            self.write(link.relative_to(self._repo.root).as_posix(), content, now)
+        return any(node and node.oid == points_to for node in (was, now))
+
+    def _converts(self, path: str) -> bool:
+        """Whether git may check this file out with other bytes than it stores."""
+        repo = self._repo
+        if repo.settings.get("core.autocrlf", "false").lower() != "false":
+            return True
+        places = [repo.root / folder / ".gitattributes" for folder in Path(path).parents]
+        places.append(repo.common_dir / "info" / "attributes")
+        words = (b"text", b"eol", b"filter")
+        return any(p.is_file() and any(w in p.read_bytes() for w in words) for p in places)
+
+    def _is_filtered(self, path: str, was: Node, mine: bytes) -> bool:
+        return self._converts(path) and self._as_checked_out(path, was.oid) == mine
+
+    def _as_checked_out(self, path: str, oid: str) -> bytes:
+        done = self._repo.git.attempt("cat-file", "--filters", f"--path={path}", oid)
+        if not done.ok:
+            raise OSError(done.complaint)
+        return done.output
+
+    # An edit can be saved while the checkout stays behind: it is on another branch, say. The saved
+    # version is then remembered, so that the next save starts from it and not from HEAD.
+
+    @cached_property
+    def _saved(self) -> dict[str, list[str | None]]:
+        with suppress(FileNotFoundError, ValueError):
+            return dict(json.loads(self._record.read_bytes()))
+        return {}
+
+    def saved_version(
+        self, path: str, committed: Node | None, default: bytes | None = None
+    ) -> bytes | None:
+        """The file as it was when last saved, if that was since `committed`."""
+        if path not in self._saved or self._saved[path][0] != (committed and committed.oid):
+            return default
+        content = self._saved[path][1]
+        return None if content is None else content.encode("latin-1")
+
+    def note_saved(self, path: str, committed: Node | None, data: bytes | None) -> None:
+        content = None if data is None else data.decode("latin-1")
+        self._saved[path] = [committed.oid if committed else None, content]
+
+    def forget_saved(self, paths: Iterable[str]) -> None:
+        if [path for path in paths if self._saved.pop(path, None)] and self._record.exists():
+            self.remember()
+
+    def remember(self) -> None:
+        """Keeps the notes on saved versions for later commands."""
+        if self._saved:
+            replace_file(self._record, json.dumps(self._saved).encode(), durable=True, mode=0o600)
+        else:
+            self._record.unlink(missing_ok=True)

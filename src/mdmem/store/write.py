@@ -1,0 +1,124 @@
+"""The one write path.
+
+check kinds → redact secrets → merge onto the tip → commit → compare-and-swap → refresh the checkout
+                                    ↑________ the tip moved ________|
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from mdmem.store import pending
+from mdmem.store.config import FORMAT, Config
+from mdmem.store.home import BlockedError, Home
+from mdmem.store.paths import listed
+from mdmem.store.permissions import Writer
+from mdmem.store.secrets import redact
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Report, Stage
+
+T = TypeVar("T")
+
+_PATIENCE = 300.0  # Seconds of lost races, after which a save is left to wait.
+
+
+@dataclass(frozen=True, slots=True)
+class Saved(Generic[T]):
+    """What a save came to."""
+
+    value: T
+    """What the plan returned."""
+    report: Report
+    snapshot: Snapshot
+    """The memory afterwards."""
+    commit: str | None
+    """None if there was nothing to change."""
+    undelivered: str | None = None
+    """If the memory is saved only in this clone: a message that says why."""
+
+
+def save(home: Home, plan: Callable[[Stage], T], writer: Writer | None = None) -> Saved[T]:
+    """Saves what `plan` stages. It is called again, on the new tip, after each lost race."""
+    repo, writer = home.repo, writer or Writer()
+    with repo.writing():
+        for last_try in _tries():
+            tip, base = _catch_up(home)
+            stage = Stage(repo.snapshot(base), writer)
+            value = plan(stage)
+            commit = _commit(home, stage)
+            newest = commit or base
+            try:
+                if _deliver(home, tip, newest):
+                    return Saved(value, stage.report, repo.snapshot(newest), commit)
+                if last_try:
+                    raise BlockedError("other writers kept moving it")
+            except BlockedError as error:
+                pending.hold(repo, tip, newest)
+                message = _undelivered(home, str(error), pending.park(home))
+                return Saved(value, stage.report, repo.snapshot(newest), commit, message)
+            pending.hold(repo, tip, base)
+    raise AssertionError("the last try always returns")
+
+
+def sync(home: Home) -> Saved[None]:
+    """Catches up with the remote, and delivers what waits. It works with a broken config too."""
+    return save(home, lambda stage: None, Writer(config=Config(), secrets=()))
+
+
+def _catch_up(home: Home) -> tuple[str | None, str | None]:
+    """The tip of the home branch, and the commit to build on: that tip, plus what waits."""
+    home.recover_checkout()
+    tip = home.fetch()
+    return tip, pending.rebased(home.repo, tip)
+
+
+def _commit(home: Home, stage: Stage) -> str | None:
+    stage.record_conflicts()
+    if not stage.files or (tree := pending.write_tree(home.repo, stage)) == stage.tip.tree:
+        return None
+    # Git reads trailers from the last paragraph alone, so a user's message can't forge ours.
+    trailers = {"Mdmem-Format": str(FORMAT), **stage.trailers}
+    ending = "".join(f"{key}: {' '.join(value.split())}\n" for key, value in trailers.items())
+    message = stage.message.strip() or f"Update {listed(sorted(stage.files))}"
+    message = redact(message, stage.writer.secrets).replace("\n---", "\n ---")
+    return home.repo.commit(tree, stage.tip.commit, f"{message}\n\n{ending}")
+
+
+def _deliver(home: Home, tip: str | None, commit: str | None) -> bool:
+    if commit and commit != tip:
+        if home.remote:
+            # If we die in mid-push, the next command must know the commit to look for.
+            pending.hold(home.repo, tip, commit)
+        if not home.swap(tip, commit):
+            return False
+        if commit.startswith("00"):  # Now and then, as porcelain would after each commit.
+            home.repo.git.attempt("gc", "--auto", "--quiet")
+    pending.hold(home.repo, commit, commit)
+    if not home.obstacle:
+        pending.unpark(home)
+    home.refresh_checkout()
+    return True
+
+
+def _undelivered(home: Home, reason: str, side_branch: str | None) -> str:
+    copy = f" A copy is on the remote's branch {side_branch}." if side_branch else ""
+    return (
+        f"Saved in this clone, but not yet on {home.name}: {reason}.{copy} "
+        "`mdmem sync` or the next save delivers it."
+    )
+
+
+def _tries() -> Iterator[bool]:
+    """Paces the tries, and says whether each is the last."""
+    started = time.monotonic()
+    losses = 0
+    while (began := time.monotonic()) - started < _PATIENCE:
+        yield False
+        import random
+
+        # Back off at first, to thin the crowd. Then press harder, so that no writer starves.
+        losses += 1
+        spread = 8 / losses
+        time.sleep(random.uniform(0, min((time.monotonic() - began) * spread, 10)))
+    yield True

@@ -1,0 +1,179 @@
+"""What mdmem needs from the operating system: locks, durable writes and process trees.
+
+Every Unix-only call is here.
+"""
+
+import fcntl
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+
+class FileLock:
+    """A lock that the system frees when its holder dies.
+
+    Waiters sleep in the kernel and are served in turn. Polling, as the `filelock` package does,
+    lets a busy writer starve the others.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.descriptor: int | None = None
+
+    def acquire(self, timeout: float = 0, holder: str = "") -> bool:
+        """Waits up to `timeout` seconds, and returns whether the lock is now held."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        deadline = time.monotonic() + timeout
+        if timeout > 0:
+            # Whoever holds the gate is next, even if the last holder asks again at once.
+            gate = _flock(self.path.with_name(self.path.name + ".gate"), timeout)
+            if gate is None:
+                return False
+            try:
+                self.descriptor = _flock(self.path, deadline - time.monotonic())
+            finally:
+                _unlock(gate)
+        else:
+            self.descriptor = _flock(self.path, 0)
+        if self.descriptor is not None and holder:
+            with suppress(OSError):  # A full disk must not make the lock fail.
+                os.pwrite(self.descriptor, holder.encode()[:1000].ljust(1000), 0)
+        return self.descriptor is not None
+
+    def release(self) -> None:
+        if self.descriptor is not None:
+            _unlock(self.descriptor)
+            self.descriptor = None
+
+    def holder(self) -> str:
+        """What the latest holder said of itself."""
+        with suppress(OSError):
+            return self.path.read_text("utf-8", "replace").strip()
+        return ""
+
+
+def _flock(path: Path, timeout: float) -> int | None:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    with suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return descriptor
+    if timeout <= 0:
+        os.close(descriptor)
+        return None
+
+    # flock has no timeout, so a thread waits on a duplicate. If we have given up by the time it
+    # is served, closing that last descriptor lets the lock go again.
+    served, duplicate = threading.Event(), os.dup(descriptor)
+
+    def wait() -> None:
+        try:
+            fcntl.flock(duplicate, fcntl.LOCK_EX)
+            served.set()
+        finally:
+            os.close(duplicate)
+
+    threading.Thread(target=wait, daemon=True).start()
+    held = False
+    try:
+        held = served.wait(timeout)
+    finally:
+        if not held:
+            os.close(descriptor)
+    return descriptor if held else None
+
+
+def _unlock(descriptor: int) -> None:
+    fcntl.flock(descriptor, fcntl.LOCK_UN)  # Closing is not enough if a child has a copy.
+    os.close(descriptor)
+
+
+def replace_file(
+    path: Path,
+    data: bytes,
+    *,
+    durable: bool = False,
+    mode: int | None = None,
+    via: Path | None = None,
+) -> None:
+    """Writes `path` whole or not at all. The temporary file is made in `via`, if that can be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = via if via and via.stat().st_dev == path.parent.stat().st_dev else path.parent
+    temporary = folder / f".mdmem-{os.urandom(6).hex()}.tmp"
+    try:
+        with temporary.open("xb") as file:
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        temporary.replace(path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+    if durable:
+        sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Makes the names in a folder survive a power cut, where the file system can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def orphan_keeper() -> Callable[[], object] | None:
+    """A `preexec_fn` that keeps a process's daemonised descendants in its tree. Linux only."""
+    if sys.platform != "linux":
+        return None
+    import ctypes
+
+    set_child_subreaper = 36
+    prctl = ctypes.CDLL(None).prctl
+    return lambda: prctl(set_child_subreaper, 1, 0, 0, 0)
+
+
+def end_group(leader: int) -> None:
+    """Kills what is left of a process group."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def end_tree(pid: int, grace: float = 2) -> None:
+    """Ends a process and all its descendants: first with SIGTERM, then with SIGKILL."""
+    import psutil
+
+    def alive(process: psutil.Process) -> bool:
+        with suppress(psutil.Error):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    tree: list[psutil.Process] = []
+    with suppress(psutil.Error):
+        tree = [psutil.Process(pid)]
+    for ending in (signal.SIGTERM, signal.SIGKILL):
+        for process in list(tree):
+            with suppress(psutil.Error):
+                if process.parent() not in tree:
+                    tree += [each for each in process.children(recursive=True) if each not in tree]
+        for process in tree:
+            with suppress(psutil.Error):
+                process.send_signal(ending)
+        deadline = time.monotonic() + grace
+        while any(map(alive, tree)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def interrupt_on_termination() -> None:
+    """Makes SIGTERM and SIGHUP act like Ctrl-C, so that a run can save before it ends."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
