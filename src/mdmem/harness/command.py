@@ -1,0 +1,42 @@
+"""Any program as the agent: the prompt goes to its stdin, and its stdout is its last message."""
+
+import os
+import shlex
+from collections import deque
+from pathlib import Path
+
+from mdmem.errors import UsageError
+from mdmem.harness.process import run_agent, tail
+from mdmem.harness.turn import Reply, Turn
+
+_SHOWN_LINES = 200
+
+
+class Command:
+    name = "command"
+
+    def __init__(self, command: str) -> None:
+        try:
+            self._argv = shlex.split(command)
+        except ValueError as error:
+            raise UsageError(
+                f"The command can't be split into words: {error}. Check its quotes."
+            ) from None
+        if not self._argv:
+            raise UsageError("The command is empty. Name the program that is to be the agent.")
+
+    def act(self, turn: Turn) -> Reply:
+        program, *arguments = self._argv
+        program = os.path.expanduser(program)  # noqa: PTH111 (Path would drop a leading "./")
+        if "/" in program and not (turn.workspace / program).exists():
+            program = str(Path(program).absolute())  # Not committed: look where the user stands.
+        said: deque[str] = deque(maxlen=_SHOWN_LINES)
+
+        def on_line(line: str) -> None:
+            if len(said) < _SHOWN_LINES:
+                turn.progress(line)
+            said.append(line)
+
+        hint = "Check the command, and that the program is on the PATH."
+        ended = run_agent([program, *arguments], turn, "stderr", on_line, hint)
+        return Reply(tail(ended.output, 1_000_000).strip(), ended.failure, tuple(said))

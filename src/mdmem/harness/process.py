@@ -1,0 +1,137 @@
+"""Runs an agent's process, and sees that it ends.
+
+Its input and output are files, not pipes: nothing blocks on an agent that never reads its prompt
+or leaves a child behind, and the transcript survives a crash.
+"""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mdmem.harness.turn import Failure, Turn
+from mdmem.system import end_group, end_tree, orphan_keeper
+
+_OUTPUT_LIMIT = 64 * 1024 * 1024
+_HEARTBEAT = 30
+_TICK = 0.2
+
+
+class Ended(NamedTuple):
+    """How a process ended."""
+
+    failure: Failure | None
+    output: Path
+
+
+def run_agent(
+    argv: Sequence[str],
+    turn: Turn,
+    follow: str,
+    on_line: Callable[[str], None],
+    hint: str,
+    extra_environment: Mapping[str, str] | None = None,
+) -> Ended:
+    """Runs `argv` to its end. Each line of the stream `follow` goes to `on_line` as it comes."""
+    prompt, output, errors = map(turn.transcript.with_suffix, (".prompt", ".stdout", ".stderr"))
+    prompt.write_text(turn.prompt, "utf-8", "replace")
+    with prompt.open("rb") as stdin, output.open("wb") as stdout, errors.open("wb") as stderr:
+        try:
+            process = subprocess.Popen(
+                argv,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                cwd=turn.workspace,
+                env={**(extra_environment or {}), **turn.environment},
+                start_new_session=True,
+                preexec_fn=orphan_keeper(),
+            )
+        except OSError as error:
+            detail = f"{argv[0]} could not be started: {error.strerror}. {hint}"
+            return Ended(Failure("harness-missing", detail), output)
+    lines = _Lines(turn.transcript.with_suffix(f".{follow}"), on_line)
+    exited = threading.Event()
+
+    def wait() -> None:  # `wait` with a timeout would poll, and so answer late.
+        process.wait()
+        exited.set()
+
+    threading.Thread(target=wait, daemon=True).start()
+    try:
+        turn.started(process.pid)
+        failure = _watch(turn, exited, lines, (output, errors))
+    finally:
+        if not exited.is_set():
+            end_tree(process.pid)
+        end_group(process.pid)
+        exited.wait(5)
+    lines.read(to_end=True)
+    return Ended(failure or _exit_failure(argv[0], process.returncode, errors), output)
+
+
+def _watch(
+    turn: Turn, exited: threading.Event, lines: "_Lines", files: Sequence[Path]
+) -> Failure | None:
+    started = last_word = time.monotonic()
+    while not exited.wait(min(_TICK, turn.timeout)):
+        now = time.monotonic()
+        if now - started >= turn.timeout:
+            return Failure(
+                "timeout",
+                f"The agent was ended after {turn.timeout:g} s. Raise `timeout` in the routine if "
+                "it needs longer.",
+            )
+        if sum(file.stat().st_size for file in files) > _OUTPUT_LIMIT:
+            return Failure("agent-error", "The agent was ended after printing more than 64 MB.")
+        if failure := turn.must_stop():
+            return failure
+        if lines.read():
+            last_word = now
+        elif now - last_word >= _HEARTBEAT:
+            turn.progress(f"still working, {now - started:.0f} s so far")
+            last_word = now
+    return None
+
+
+def _exit_failure(program: str, code: int, errors: Path) -> Failure | None:
+    if code == 0:
+        return None
+    how = f"exited with code {code}" if code > 0 else f"was ended ({signal.strsignal(-code)})"
+    said = tail(errors, 100_000).strip().rpartition("\n")[2]
+    return Failure("agent-error", f"{Path(program).name} {how}" + (f": {said}" if said else "."))
+
+
+def tail(file: Path, size: int) -> str:
+    """The last `size` bytes of a transcript file, as text."""
+    try:
+        with file.open("rb") as stream:
+            stream.seek(max(os.fstat(stream.fileno()).st_size - size, 0))
+            return stream.read(size).decode("utf-8", "replace")
+    except FileNotFoundError:
+        return ""
+
+
+class _Lines:
+    """Follows a file as it grows."""
+
+    def __init__(self, file: Path, on_line: Callable[[str], None]) -> None:
+        self._file = file
+        self._on_line = on_line
+        self._offset = 0
+
+    def read(self, to_end: bool = False) -> bool:
+        """Passes on the new whole lines, and says whether there were any."""
+        with self._file.open("rb") as stream:
+            stream.seek(self._offset)
+            data = stream.read(_OUTPUT_LIMIT)
+        data = data if to_end else data[: data.rfind(b"\n") + 1]
+        self._offset += len(data)
+        for line in data.rsplit(b"\n", 10_000)[-10_000:]:  # Of a flood, only the end.
+            if line.strip():
+                self._on_line(line.decode("utf-8", "replace").rstrip())
+        return bool(data)

@@ -1,0 +1,1 @@
+"""Reading the memory: the index, ranking and the context."""

@@ -1,0 +1,1 @@
+"""Routines, the runner, the ledger and notifications."""

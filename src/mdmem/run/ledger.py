@@ -1,0 +1,137 @@
+"""The ledger: a log with one entry for every run."""
+
+import datetime as dt
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from mdmem.document.entry import Entry, Marker
+from mdmem.document.seal import clean, inline
+from mdmem.document.style import Draft
+from mdmem.store import history
+from mdmem.store.repo import Repo
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Stage
+
+LEDGER = "runs/ledger.md"
+
+_FIELD = re.compile(r"(?m)^- ([a-z ]+): (.*?)\r?$")
+_LISTS = ("wrote", "kept_out", "notes")
+_VALUES: dict[str, Callable[[str], object]] = {
+    "routine": str,
+    "outcome": str,
+    "reason": str,
+    "detail": str,
+    "started": dt.datetime.fromisoformat,
+    "seconds": float,
+    "harness": str,
+    "base": str,
+    "prompt_hash": str,
+    "context_tokens": int,
+    "input_tokens": int,
+    "output_tokens": int,
+    "cost": float,
+    "repairs": int,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One execution of a routine."""
+
+    id: str
+    routine: str
+    outcome: Literal["ok", "skipped", "failed"] = "ok"
+    reason: str | None = None
+    """Why it did not succeed, as a fixed word such as `timeout`."""
+    detail: str | None = None
+    """The same as a sentence."""
+    commit: str | None = None
+    """The commit that has its ledger entry."""
+    started: dt.datetime | None = None
+    seconds: float | None = None
+    harness: str | None = None
+    base: str | None = None
+    """The commit that it read."""
+    prompt_hash: str | None = None
+    context_tokens: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    """In US dollars, as the harness reports it."""
+    repairs: int = 0
+    wrote: tuple[str, ...] = ()
+    kept_out: tuple[str, ...] = ()
+    """Each change that was refused, as `path: reason`."""
+    notes: tuple[str, ...] = ()
+    message: str = ""
+    """The agent's last message."""
+
+
+def record_run(stage: Stage, run: Run) -> None:
+    """Stages a run's ledger entry, and names the commit after it."""
+    assert run.started
+    if stage.read(LEDGER) is None:
+        stage.files[LEDGER] = b"# Runs\n\nOne entry for every run. Only mdmem writes here.\n"
+    title = f"{run.started:%H:%M} {run.routine}: {run.outcome}"
+    stage.add(LEDGER, Draft(Marker(run.id), run.started.date(), title, _text(run)), own=True)
+    stage.message = f"{inline(run.routine)}: {run.outcome}" + (
+        f" ({run.reason})" * bool(run.reason)
+    )
+    if run.outcome == "ok" and (summary := stage.subject(run.message.partition("\n")[0])):
+        stage.message = f"{inline(run.routine)}: {summary}"
+    stage.trailers[history.OUTCOME] = run.outcome
+
+
+def record_failure(stage: Stage, run: Run) -> None:
+    """Stages the amendment that turns a recorded run into a failed one."""
+    entry = Entry(run.id, LEDGER, 0, None, run.routine, "")
+    stage.amend(entry, _text(Run(run.id, "", "failed", run.reason, run.detail)), own=True)
+    stage.message = f"{inline(run.routine)}: failed ({run.reason})"
+
+
+def _text(run: Run) -> str:
+    fields = [(name, getattr(run, name)) for name in _VALUES]
+    fields += [(name, value) for name in _LISTS for value in getattr(run, name)]
+    lines = [
+        f"- {name.replace('_', ' ')}: "
+        + (value.isoformat() if isinstance(value, dt.datetime) else inline(str(value)))
+        for name, value in fields
+        if value
+    ]
+    if message := clean(run.message):
+        lines += ["", *(f"> {line}".rstrip() for line in message.split("\n"))]
+    return "\n".join(lines)
+
+
+def read_runs(repo: Repo, memory: Snapshot, limit: int | None = None) -> list[Run]:
+    """The runs, newest first."""
+    entries = [entry for entry in memory.log(LEDGER).entries() if not entry.amends]
+    runs = [run for entry in reversed(entries) if (run := _run(entry))][:limit]
+    if not runs or not memory.commit:
+        return runs
+    commits = history.ending_commits(repo, memory.commit, limit and limit * 2 + 20)
+    return [replace(run, commit=commits.get(run.id)) for run in runs]
+
+
+def find_run(memory: Snapshot, run_id: str) -> Run | None:
+    """A run as the ledger has it, without its commit."""
+    return next((_run(each) for each in memory.log(LEDGER).entries() if each.id == run_id), None)
+
+
+def _run(entry: Entry) -> Run | None:
+    values: dict[str, Any] = {}
+    for text in (entry.text, *(amendment.text for amendment in entry.amendments)):
+        for label, value in _FIELD.findall(text):
+            name = label.replace(" ", "_")
+            if name in _LISTS:
+                values[name] = (*values.get(name, ()), value)
+            elif name in _VALUES:
+                with suppress(ValueError):  # A person may have edited the ledger.
+                    values[name] = _VALUES[name](value)
+    if "routine" not in values or values.get("outcome") not in ("ok", "skipped", "failed"):
+        return None
+    message = "\n".join(re.findall(r"(?m)^> ?(.*?)\r?$", entry.text))
+    return Run(entry.id, message=message, **values)

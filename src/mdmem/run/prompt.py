@@ -1,0 +1,84 @@
+"""The prompts of a run. The same memory, routine and time give the same bytes."""
+
+import datetime as dt
+from collections.abc import Mapping
+from pathlib import Path
+from string import Template
+
+from mdmem.document.conflict import Conflict
+from mdmem.harness.turn import Reply
+from mdmem.recall.context import Context, build_context
+from mdmem.recall.quoting import escaped, tagged
+from mdmem.run.routine import Routine
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Report
+
+_PROMPTS = Path(__file__).parent / "prompts"
+_SHOWN = 4000  # Characters of each thing that a repair turn is shown again.
+
+
+def context_for(memory: Snapshot, routine: Routine, budget: int | None = None) -> Context:
+    return build_context(memory, budget or memory.config.budget, routine.reads, routine.skills)
+
+
+def act_prompt(context: Context, routine: Routine, now: dt.datetime) -> str:
+    """The context comes first, because it changes least and so can be cached."""
+    sentences = []
+    if routine.writes is None:
+        sentences.append("The run fails unless you change at least one of them.")
+    elif routine.writes:
+        sentences.append(f"The run fails unless you change each of: {', '.join(routine.writes)}.")
+    if routine.writable is not None:
+        sentences.append(f"You may change only: {', '.join(routine.writable) or 'nothing'}.")
+    return _filled("act.md", context, routine, now, writes=" ".join(sentences))
+
+
+def repair_prompt(
+    context: Context,
+    routine: Routine,
+    now: dt.datetime,
+    reply: Reply,
+    report: Report,
+    written: Mapping[str, str],
+) -> str:
+    """Says what is missing, and shows the agent what it did and said."""
+    problems = [f"- You still have to write to {each}." for each in routine.unwritten(report.wrote)]
+    problems += [f"- Your change to {path} was not saved: {why}." for path, why in report.refused]
+    problems = [escaped(problem) for problem in problems]
+    problems += [_conflict(path, conflict) for path, conflict in report.conflicts]
+    steps = "\n".join(action[:400] for action in reply.actions)
+    history = [
+        "" if written else "You changed no file.\n\n",
+        *(
+            _data(f"the lines that you added to {path}", text)
+            for path, text in [*written.items()][:10]
+        ),
+        _data("your steps", steps[-2 * _SHOWN :]) if steps else "",
+        _data("your last message", reply.message[-_SHOWN:] or "None."),
+    ]
+    values = {"problems": "\n".join(problems), "history": "".join(history)}
+    return _filled("repair.md", context, routine, now, **values)
+
+
+def _conflict(path: str, conflict: Conflict) -> str:
+    return (
+        f"- Another writer changed the same part of {escaped(path)} as you. The file now has their "
+        "version. Edit it so that it is true to both.\n\n"
+        + _data("their version, which is in the file", conflict.theirs or "(removed)")
+        + _data("your version", conflict.ours or "(removed)")
+    )
+
+
+def _data(what: str, text: str) -> str:
+    shortened = text[: 2 * _SHOWN] + ("\n[cut short]" if len(text) > 2 * _SHOWN else "")
+    return tagged("data", escaped(shortened), about=what)
+
+
+def _filled(name: str, context: Context, routine: Routine, now: dt.datetime, **values: str) -> str:
+    filled = Template((_PROMPTS / name).read_text("utf-8")).substitute(
+        now=f"{now:%A, %Y-%m-%d, %H:%M} ({now.tzinfo})",
+        routine=routine.name,
+        prompt=tagged("routine", routine.prompt).rstrip(),
+        **values,
+    )
+    return f"{context.text.rstrip()}\n\n{filled}"

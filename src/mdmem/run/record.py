@@ -1,0 +1,89 @@
+"""What this machine keeps of a run, out of git: its terms, its progress and its transcript."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from mdmem.document.conflict import Conflict
+from mdmem.store.repo import Repo
+from mdmem.store.secrets import Secret
+from mdmem.system import replace_file
+
+
+@dataclass(slots=True)
+class Terms:
+    """The run's permissions and state. Only the runner writes these."""
+
+    id: str
+    routine: str
+    started: str
+    harness: str
+    workspace: str
+    may_write: list[str] | None
+    secrets: list[Secret]
+    base: str | None = None
+    """The commit in the workspace, once that is complete."""
+    phase: str = "read"
+
+
+@dataclass(slots=True)
+class Progress:
+    """What the run has saved so far. It is changed only under the repo's write lock."""
+
+    bases: dict[str, str | None] = field(default_factory=dict)
+    """For each file that was saved in mid-run, the blob that the agent now works from."""
+    tried: list[str] = field(default_factory=list)
+    """Files whose save began and is not known to have ended."""
+    wrote: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    conflicts: list[tuple[str, Conflict]] = field(default_factory=list)
+
+
+class Record:
+    """A run's folder, under `.git/mdmem/runs`."""
+
+    def __init__(self, repo: Repo, run_id: str) -> None:
+        self.folder = repo.private / "runs" / run_id
+
+    def exists(self) -> bool:
+        return (self.folder / "terms.json").exists()
+
+    def terms(self) -> Terms:
+        values = json.loads((self.folder / "terms.json").read_bytes())
+        return Terms(**{**values, "secrets": [Secret(*each) for each in values["secrets"]]})
+
+    def progress(self) -> Progress:
+        try:
+            values = json.loads((self.folder / "progress.json").read_bytes())
+        except FileNotFoundError:
+            return Progress()
+        conflicts = [(path, Conflict(**conflict)) for path, conflict in values["conflicts"]]
+        return Progress(**{**values, "conflicts": conflicts})
+
+    def keep(self, what: Terms | Progress) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        name = "terms.json" if isinstance(what, Terms) else "progress.json"
+        replace_file(self.folder / name, json.dumps(asdict(what)).encode(), durable=True)
+
+    def close(self) -> None:
+        """Leaves just the transcript, and the changes that were kept out."""
+        for name in ("terms.json", "progress.json"):
+            (self.folder / name).unlink(missing_ok=True)
+
+
+def workspace_path(repo: Repo, run_id: str) -> Path:
+    """A place outside the checkout that survives a restart, if there is one."""
+    state = os.environ.get("XDG_STATE_HOME") or Path("~/.local/state").expanduser()
+    name = f"{hashlib.sha256(bytes(repo.common_dir)).hexdigest()[:8]}-{run_id}"
+    folder = Path(state).resolve() / "mdmem"
+    if not folder.is_relative_to(repo.root) and ".git" not in folder.parts:
+        try:
+            (folder / name).mkdir(mode=0o700, parents=True)
+            return folder / name / "workspace"
+        except OSError:
+            pass  # A read-only home.
+    import tempfile
+
+    return Path(tempfile.mkdtemp(prefix=f"mdmem-{name}-")).resolve() / "workspace"

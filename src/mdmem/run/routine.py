@@ -1,0 +1,161 @@
+"""A routine: a prompt under `routines/`, with its settings in frontmatter."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mdmem.document.encoding import BOM, readable, with_newline
+from mdmem.errors import UsageError, did_you_mean
+from mdmem.store.config import CONFIG
+from mdmem.store.files import Files
+from mdmem.store.paths import clean_pattern, is_glob, matches
+
+_KEYS = (
+    *("description", "schedule", "calendar", "reads", "skills"),
+    *("writes", "may_write", "needs", "timeout"),
+)
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_DURATION = r"(\d+(?:\.\d+)?) ?(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?|$) ?"
+
+
+@dataclass(frozen=True, slots=True)
+class Routine:
+    """A routine's prompt and settings. Where a tuple is None, all of the memory is meant."""
+
+    name: str
+    prompt: str
+    reads: tuple[str, ...] | None = None
+    skills: tuple[str, ...] = ()
+    """The paths of its skills."""
+    writes: tuple[str, ...] | None = None
+    may_write: tuple[str, ...] | None = None
+    needs: tuple[str, ...] = ()
+    timeout: float = 1800
+
+    @property
+    def writable(self) -> tuple[str, ...] | None:
+        return None if self.may_write is None else (*(self.writes or ()), *self.may_write)
+
+    def unwritten(self, wrote: set[str]) -> list[str]:
+        """The writes that are still owed."""
+        if self.writes is None:
+            return [] if wrote else ["any memory file"]
+        return [each for each in self.writes if not any(matches(path, [each]) for path in wrote)]
+
+
+def routine_names(files: Files) -> list[str]:
+    paths = (
+        path for path in files.paths() if path.startswith("routines/") and path.endswith(".md")
+    )
+    return [path[9:-3] for path in paths if path != "routines/README.md"]
+
+
+def load_routine(files: Files, name: str) -> Routine:
+    """Reads a routine, and checks all that it names."""
+    name = name.removeprefix("routines/").removesuffix(".md")
+    path = f"routines/{name}.md"
+    if clean_pattern(path) != path or files.read(path) is None:
+        raise UsageError(
+            f"There is no routine {name!r}. {did_you_mean(name, routine_names(files))} "
+            "A routine is a committed file under routines/."
+        )
+    text = readable(with_newline(files.text(path).removeprefix(BOM), "\n"))
+    settings, prompt = _split(path, text)
+    for key in settings:
+        if key not in _KEYS:
+            raise UsageError(f"{path} has an unknown key {key!r}. {did_you_mean(key, _KEYS)}")
+    if not prompt.strip():
+        raise UsageError(f"{path} has no prompt. Write what the agent is to do below the settings.")
+    needs = _words(path, settings, "needs") or ()
+    if bad := [each for each in needs if not re.fullmatch(r"[A-Za-z_]\w*", each)]:
+        raise UsageError(f"{path}: needs lists {bad[0][:20]!r}, which is not a variable's name.")
+    return Routine(
+        name,
+        prompt.strip(),
+        reads=_paths(path, settings, "reads"),
+        skills=tuple(_skill(files, path, each) for each in _words(path, settings, "skills") or ()),
+        writes=_memory(files, path, settings, "writes"),
+        may_write=_memory(files, path, settings, "may_write"),
+        needs=needs,
+        timeout=_seconds(path, settings.get("timeout", "30m")),
+    )
+
+
+def _split(path: str, text: str) -> tuple[dict[str, object], str]:
+    if not re.match(r"\s*---[ \t]*\n", text):
+        return {}, text
+    found = re.match(r"(?ms)\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", text)
+    if not found:
+        raise UsageError(f"{path} opens its frontmatter with --- and never closes it. Add a ---.")
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        settings = YAML(typ="safe", pure=True).load(found[1])
+    except (YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {text.count(chr(10), 0, found.start(1)) + mark.line + 1}" if mark else ""
+        raise UsageError(
+            f"{path}{line}: the frontmatter is not valid YAML "
+            f"({getattr(error, 'problem', error)}). Quote any value that has * or : in it."
+        ) from None
+    if not isinstance(settings or {}, dict):
+        raise UsageError(
+            f"{path}: the frontmatter must be `key: value` lines, as in `timeout: 15m`."
+        )
+    return {str(key): value for key, value in (settings or {}).items()}, text[found.end() :]
+
+
+def _words(path: str, settings: Mapping[str, object], key: str) -> tuple[str, ...] | None:
+    value = settings.get(key)
+    if value is None:
+        return None
+    words = value.split(",") if isinstance(value, str) else value
+    if not isinstance(words, list) or not all(isinstance(each, str) for each in words):
+        raise UsageError(f"{path}: {key} must be a list of names, as in `{key}: [one, two]`.")
+    return tuple(each.strip() for each in words if each.strip())
+
+
+def _paths(path: str, settings: Mapping[str, object], key: str) -> tuple[str, ...] | None:
+    if (words := _words(path, settings, key)) is None:
+        return None
+    if outside := [each for each in words if not clean_pattern(each)]:
+        raise UsageError(f"{path}: {key} names {outside[0]}, which is outside the repo. Remove it.")
+    return tuple(clean_pattern(each) or "" for each in words)
+
+
+def _memory(
+    files: Files, path: str, settings: Mapping[str, object], key: str
+) -> tuple[str, ...] | None:
+    """Paths that the routine is to write. One that no run could write is refused here, early."""
+    patterns, is_memory = _paths(path, settings, key), files.config.is_memory
+    for each in patterns or ():
+        if not (
+            is_glob(each) or is_memory(each) or ("." not in each and is_memory(f"{each}/a.md"))
+        ):
+            raise UsageError(
+                f"{path}: {key} names {each}, which is not a memory file, so no run may change it. "
+                f"Correct the name, or give the file a kind in {CONFIG}."
+            )
+    return patterns
+
+
+def _skill(files: Files, path: str, name: str) -> str:
+    name = name.removeprefix("skills/").removesuffix(".md")
+    for candidate in (f"skills/{name}.md", f"skills/{name}/SKILL.md"):
+        if files.read(candidate) is not None:
+            return candidate
+    found = (each[7:] for each in files.paths() if each.startswith("skills/"))
+    known = (each.removesuffix("/SKILL.md").removesuffix(".md") for each in found)
+    raise UsageError(
+        f"{path} names the skill {name!r}, which is missing. {did_you_mean(name, known)}"
+    )
+
+
+def _seconds(path: str, value: object) -> float:
+    text = str(value).strip().lower()
+    if re.fullmatch(f"(?:{_DURATION})+", text[:40]):
+        parts = re.findall(_DURATION, text)
+        if seconds := sum(float(number) * _UNITS["".join(unit)] for number, *unit in parts):
+            return seconds
+    raise UsageError(f"{path}: timeout is {value!r}. Write it like 90s, 15m or 1h30m.")

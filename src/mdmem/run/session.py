@@ -1,0 +1,138 @@
+"""A run's way into the write path, shared by the runner and by the tools that the agent calls."""
+
+import os
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from mdmem.document.conflict import Conflict
+from mdmem.document.entry import gist
+from mdmem.run.pointer import point_to_run
+from mdmem.run.record import Progress, Record, Terms
+from mdmem.store import history
+from mdmem.store.files import ContentError, as_text
+from mdmem.store.home import Home
+from mdmem.store.permissions import Writer
+from mdmem.store.secrets import secrets_in
+from mdmem.store.stage import Edit, Refusal, Stage
+from mdmem.store.workspace import Workspace
+from mdmem.store.worktree import read_file
+from mdmem.store.write import Saved, save
+
+T = TypeVar("T")
+
+
+class Session:
+    """The saves of one run."""
+
+    def __init__(self, home: Home, terms: Terms) -> None:
+        self.home = home
+        self.terms = terms
+        self.record = Record(home.repo, terms.id)
+
+    @property
+    def workspace(self) -> Workspace:
+        repo = self.home.repo
+        return Workspace(repo, Path(self.terms.workspace), repo.snapshot(self.terms.base))
+
+    def open_workspace(self, base: str | None) -> None:
+        repo, root = self.home.repo, Path(self.terms.workspace)
+        Workspace(repo, root, repo.snapshot(base)).create(self.home.branch)
+        point_to_run(root, repo, self.terms.id)
+        self.terms.base = base
+
+    def save(self, plan: Callable[[Stage], T], paths: Collection[str] | None = None) -> Saved[T]:
+        """Saves in mid-run: the agent's edits to `paths`, or to all files, and what `plan` stages.
+
+        Only the files that were saved move on in the workspace. Were the others refreshed too, an
+        agent could overwrite another writer's change that it never read, with no conflict.
+        """
+        conflicts: list[tuple[str, Conflict]] = []
+
+        def planned(stage: Stage) -> T:
+            stage.apply(changes)
+            value = plan(stage)
+            # They are the repair turn's to settle. Only what it leaves goes into the repo.
+            conflicts[:], stage.report.conflicts = stage.report.conflicts, []
+            return value
+
+        with self.home.repo.writing():
+            progress = self.record.progress()
+            changes = [c for c in self._changes(progress) if paths is None or c.path in paths]
+            tried = [*progress.tried, *(change.path for change in changes)]
+            if changes:
+                self.record.keep(replace(progress, tried=tried))
+            saved = save(self.home, planned, self.writer())
+            report = saved.report
+            report.conflicts = conflicts
+            if conflicts:
+                progress.conflicts += conflicts
+                self.record.keep(replace(progress, tried=tried))
+            self._move_on(saved, changes, paths or (), progress)
+            progress.wrote = sorted({*progress.wrote, *report.wrote})
+            progress.notes += [note for note in report.notes if note not in progress.notes]
+            self.record.keep(progress)
+        return saved
+
+    def finish(self, conclude: Callable[[Stage], T], *, is_fresh: bool = True) -> Saved[T]:
+        """Saves all that is left. `conclude` sees the report of the whole run, and may raise."""
+
+        def planned(stage: Stage) -> T:
+            stage.apply(changes)
+            report = stage.report
+            report.wrote.update(progress.wrote)
+            report.notes[:0] = [note for note in progress.notes if note not in report.notes]
+            report.conflicts += [each for each in progress.conflicts if _is_open(stage, *each)]
+            return conclude(stage)
+
+        with self.home.repo.writing():
+            progress = self.record.progress()
+            changes = self._changes(progress, is_fresh)
+            return save(self.home, planned, self.writer())
+
+    def writer(self) -> Writer:
+        terms = self.terms
+        return Writer(
+            may_write=None if terms.may_write is None else tuple(terms.may_write),
+            secrets=tuple({*terms.secrets, *secrets_in(os.environ)}),
+            trailers={history.RUN: terms.id, history.ROUTINE: terms.routine},
+        )
+
+    def _changes(self, progress: Progress, is_fresh: bool = True) -> list[Edit | Refusal]:
+        if not self.terms.base or not Path(self.terms.workspace).is_dir():
+            return []
+        return [
+            replace(change, is_fresh=is_fresh and change.path not in progress.tried)
+            if isinstance(change, Edit)
+            else change
+            for change in self.workspace.changes(progress.bases)
+        ]
+
+    def _move_on(
+        self,
+        saved: Saved[T],
+        changes: list[Edit | Refusal],
+        paths: Collection[str],
+        progress: Progress,
+    ) -> None:
+        workspace = self.workspace
+        edits = {change.path: change.after for change in changes if isinstance(change, Edit)}
+        for path in {*edits, *paths} - {refusal.path for refusal in saved.report.refused}:
+            if path in edits and read_file(workspace.root, path) != edits[path]:
+                progress.tried.append(path)  # The agent is still writing to it.
+                continue
+            workspace.put(path, saved.snapshot.read(path))
+            node = saved.snapshot.node(path)
+            progress.bases[path] = node.oid if node else None
+
+
+def _is_open(stage: Stage, path: str, conflict: Conflict) -> bool:
+    """Whether the file still has the other writer's version and lacks the agent's."""
+    try:
+        text = f" {gist(as_text(path, stage.read(path)).text)} "
+    except ContentError:
+        return True
+    if conflict.ours.strip() and f" {gist(conflict.ours)} " in text:
+        return False
+    return not conflict.theirs.strip() or f" {gist(conflict.theirs)} " in text
