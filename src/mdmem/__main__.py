@@ -1,0 +1,3 @@
+from mdmem.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""Prints results for people, or as JSON for programs."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from mdmem.errors import UndeliveredError, printable
+
+T = TypeVar("T")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+
+
+def say(text: str) -> None:
+    """Prints a result. A pipe gets the text as it is; a terminal gets no control characters."""
+    text = printable(text) if sys.stdout.isatty() else text
+    data = (text if text.endswith("\n") else text + "\n").encode("utf-8", "replace")
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
+def complain(text: str) -> None:
+    """Prints progress, a warning or an error."""
+    click.echo(printable(text), err=True)
+
+
+def report(value: T, as_json: bool, in_words: Callable[[T], str]) -> None:
+    if as_json:
+        import json
+
+        say(json.dumps(value, default=_plain, ensure_ascii=sys.stdout.isatty(), indent=2))
+    elif text := in_words(value):
+        say(text)
+
+
+def report_saved(write: Callable[[], T], as_json: bool, in_words: Callable[[T], str]) -> T:
+    """Reports a write. One that is not delivered still gives a program its result."""
+    try:
+        value = write()
+    except UndeliveredError as error:
+        if as_json:
+            report(error.result, as_json, str)
+        raise
+    report(value, as_json, in_words)
+    return value
+
+
+def _plain(value: Any) -> object:
+    if fields := getattr(value, "__dataclass_fields__", None):
+        # An entry has just its six keys, unless it takes part in an amendment.
+        optional = ("amends", "amendments")
+        pairs = ((name, getattr(value, name)) for name in fields)
+        return {name: each for name, each in pairs if each or name not in optional}
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def table(rows: list[list[str]]) -> str:
+    """Rows in aligned columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(lines)

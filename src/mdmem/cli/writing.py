@@ -1,0 +1,98 @@
+"""The commands that write to the memory."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from mdmem.cli.output import complain, json_option, report_saved
+from mdmem.document.encoding import decode
+from mdmem.document.entry import Entry
+from mdmem.errors import MdmemError
+from mdmem.memory.facade import Memory, Save
+from mdmem.store.files import ENTRY_LIMIT
+
+
+class _TakesText(click.Command):
+    """Lets TEXT start with a dash, as a list item or a negative number does."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        def shielded(word: str) -> str:
+            is_text = word.startswith("-") and word != "-" and not word.startswith("--")
+            is_text = (is_text and word != "-h") or word.startswith("---")
+            return "\0" + word if is_text else word
+
+        rest = super().parse_args(ctx, [shielded(word) for word in args])
+        for name, value in ctx.params.items():
+            ctx.params[name] = value.removeprefix("\0") if isinstance(value, str) else value
+        return rest
+
+
+@click.command(cls=_TakesText)
+@click.argument("file")
+@click.argument("text")
+@click.option("--title", default="", metavar="T", help="A title for the entry.")
+@click.option("--key", metavar="K", help="Add nothing if an entry was already added with K.")
+@json_option
+@click.pass_obj
+def append(folder: Path, file: str, text: str, title: str, key: str | None, as_json: bool) -> None:
+    """Add an entry to a log, and save it. TEXT can be - to read stdin.
+
+    Example: mdmem append memory/lessons.md "Wait out the open." --title "Gaps"
+    """
+    memory = Memory(folder)
+    report_saved(lambda: memory.append(file, _text(text), title=title, key=key), as_json, _saved)
+
+
+@click.command(cls=_TakesText)
+@click.argument("entry_id", metavar="ID")
+@click.argument("text")
+@json_option
+@click.pass_obj
+def amend(folder: Path, entry_id: str, text: str, as_json: bool) -> None:
+    """Correct a log's entry by adding an amendment. TEXT can be - to read stdin.
+
+    Example: mdmem amend 3f9c1a7be204 "Filled at 150.10."
+    """
+    report_saved(lambda: Memory(folder).amend(entry_id, _text(text)), as_json, _saved)
+
+
+@click.command()
+@click.option("-m", "--message", help="The commit message.")
+@click.option("--rules", is_flag=True, help="Also save CLAUDE.md, mdmem.toml, skills and routines.")
+@json_option
+@click.pass_obj
+def save(folder: Path, message: str | None, rules: bool, as_json: bool) -> None:
+    """Save the memory edits in this working copy.
+
+    Example: mdmem save -m "Tighten the stop"
+    """
+
+    def in_words(done: Save) -> str:
+        if not done.commit:
+            return "Nothing to save."
+        return f"Saved {', '.join(done.wrote) or 'whitespace'} in {done.commit[:7]}."
+
+    done = report_saved(lambda: Memory(folder).save(message, rules=rules), as_json, in_words)
+    for line in done.kept_out:
+        complain(f"Not saved: {line}.")
+    for path in done.conflicts:
+        complain(f"Another writer changed the same lines of {path}, and theirs stay.")
+    # Leaving the rules out is what `save` is asked to do. Any other refusal is a failure.
+    if any("it is a rules file" not in line for line in done.kept_out):
+        sys.exit(1)
+
+
+def _text(given: str) -> str:
+    if given != "-":
+        return given
+    data = sys.stdin.buffer.read(2 * ENTRY_LIMIT + 3)  # UTF-16 takes twice the room.
+    if len(data) > 2 * ENTRY_LIMIT + 2:
+        raise MdmemError("An entry may hold 1 MB, and stdin has more. Save the text as a page.")
+    if (decoded := decode(data)) is None:
+        raise MdmemError("What came on stdin is binary. An entry has to be text.")
+    return decoded.text
+
+
+def _saved(entry: Entry) -> str:
+    return f"Saved {entry.id} in {entry.path}."

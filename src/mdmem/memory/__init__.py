@@ -1,0 +1,1 @@
+"""`Memory`, the library's entry point."""

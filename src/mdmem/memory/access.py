@@ -1,0 +1,100 @@
+"""One call's access to a memory repo, whether it is made by a person or from inside a run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from mdmem.errors import MdmemError, UndeliveredError, describe_os_error, printable
+from mdmem.run.pointer import enclosing_run
+from mdmem.store.home import Home
+from mdmem.store.paths import repo_path
+from mdmem.store.repo import Repo
+
+if TYPE_CHECKING:
+    from mdmem.run.session import Session
+    from mdmem.store.snapshot import Snapshot
+    from mdmem.store.stage import Stage
+    from mdmem.store.view import View
+    from mdmem.store.write import Saved
+
+T = TypeVar("T")
+
+
+class Access:
+    """Inside a run, reading sees the workspace, and saving goes to the run's repo on its terms."""
+
+    def __init__(self, start: Path, here: Repo, origin: Repo, run_id: str | None) -> None:
+        self._start, self._here, self._run_id = start, here, run_id
+        self.home = Home(origin)
+
+    @cached_property
+    def session(self) -> Session | None:
+        if not self._run_id:
+            return None
+        from mdmem.run.record import Record
+        from mdmem.run.session import Session
+
+        record = Record(self.home.repo, self._run_id)
+        if not record.exists():
+            raise MdmemError(f"The run {self._run_id} has ended, so its workspace can't save.")
+        return Session(self.home, record.terms())
+
+    @cached_property
+    def view(self) -> View:
+        from mdmem.store.view import View
+
+        return View(self.home if self._here is self.home.repo else Home(self._here))
+
+    def latest(self) -> Snapshot:
+        """The memory as it is saved."""
+        from mdmem.store.pending import latest
+
+        return latest(self.home)
+
+    def path(self, given: str | os.PathLike[str]) -> str:
+        return repo_path(self._here.root, self._start, given)
+
+    def save(self, plan: Callable[[Stage], T], paths: Collection[str] = ()) -> Saved[T]:
+        """Saves what `plan` stages. `paths` are the files that a run's workspace is to follow."""
+        from mdmem.store.write import save
+
+        return self.session.save(plan, paths) if self.session else save(self.home, plan)
+
+    def delivered(self, saved: Saved[Any], result: T) -> T:
+        """`result`, once the save's notes are passed on. Raises if the save has not got home."""
+        self.home.warnings += saved.report.notes
+        if saved.undelivered:
+            raise UndeliveredError(saved.undelivered, result)
+        return result
+
+
+@contextmanager
+def access(start: Path) -> Iterator[Access]:
+    """Opens the repo for one call. At its end, warnings go to the `mdmem` logger."""
+    with ExitStack() as stack:
+        origin = here = stack.enter_context(Repo(start))
+        root, run_id = enclosing_run(here) or (here.root, None)
+        if root != here.root:
+            origin = stack.enter_context(Repo(root))
+        opened = Access(start, here, origin, run_id)
+        try:
+            yield opened
+        except OSError as error:
+            raise MdmemError(describe_os_error(error)) from error
+        finally:
+            warn(opened.home.warnings)
+
+
+def warn(warnings: list[str]) -> None:
+    """Logs the warnings, each once, and empties the list."""
+    if warnings:
+        import logging
+
+        for warning in dict.fromkeys(warnings):
+            logging.getLogger("mdmem").warning("%s", printable(warning))
+        warnings.clear()

@@ -1,0 +1,184 @@
+"""`Memory`. Its methods import what they need, since agents start the CLI in loops."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mdmem.errors import MdmemError, UsageError
+from mdmem.memory.access import Access, access, warn
+
+if TYPE_CHECKING:
+    from mdmem.document.entry import Entry
+    from mdmem.recall.context import Context
+    from mdmem.run.ledger import Run
+    from mdmem.store.snapshot import Snapshot
+    from mdmem.store.stage import Stage
+    from mdmem.store.write import Saved
+
+AnyPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Save:
+    """What a save did."""
+
+    commit: str | None
+    """None if there was nothing to save."""
+    wrote: tuple[str, ...]
+    kept_out: tuple[str, ...]
+    """Each change that was refused, as `path: reason`. It is still in the working copy."""
+    conflicts: tuple[str, ...]
+    """The files in which another writer's text stayed."""
+
+
+class Memory:
+    """A memory repo. It holds nothing open, and threads and processes can share it.
+
+    A method that writes returns once the commit is on the home branch. Warnings go to the `mdmem`
+    logger.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @classmethod
+    def open(cls, path: AnyPath = ".") -> Memory:
+        """Opens the repo that `path` is in."""
+        folder = Path(path).expanduser().resolve()
+        with access(folder):
+            return cls(folder)
+
+    def append(self, path: AnyPath, text: str, *, title: str = "", key: str | None = None) -> Entry:
+        """Adds an entry to a log and saves it. A repeated `key` gives the first entry again."""
+        with access(self._folder) as opened:
+            log = opened.path(path)
+
+            def plan(stage: Stage) -> str:
+                stage.message = f"Add to {log}" + (f": {stage.subject(title)}" if title else "")
+                return stage.append(log, text, title or "", key)
+
+            return _saved_entry(opened, opened.save(plan, [log]), log)
+
+    def amend(self, entry_id: str, text: str) -> Entry:
+        """Corrects an entry of a log by adding an amendment, which is returned."""
+        with access(self._folder) as opened:
+            touched: list[str] = []
+
+            def plan(stage: Stage) -> str:
+                entry = stage.find(entry_id)
+                touched[:] = [entry.path]
+                stage.message = f"Amend {entry.id} in {entry.path}"
+                return stage.amend(entry, text)
+
+            if opened.session:  # The entry may be one that the agent has typed and not saved.
+                touched += [each.path for each in [opened.view.get(entry_id)] if each]
+            return _saved_entry(opened, opened.save(plan, touched), touched[0])
+
+    def save(self, message: str | None = None, *, rules: bool = False) -> Save:
+        """Saves the memory edits in the working copy, and with `rules` those to the rules too."""
+        from mdmem.store.edits import save_edits
+
+        def plan(stage: Stage) -> None:
+            stage.message = message or ""
+
+        with access(self._folder) as opened:
+            if opened.session and rules:
+                raise UsageError("A run can't change the rules. Save without `--rules`.")
+            if opened.session:
+                return _save(opened, opened.session.save(plan))
+            return _save(opened, save_edits(opened.home, message, rules))
+
+    def entries(self, path: AnyPath) -> list[Entry]:
+        """A file's entries, in file order."""
+        with access(self._folder) as opened:
+            return opened.view.entries(opened.path(path))
+
+    def show(self, target: AnyPath) -> Entry | str:
+        """The entry with this id, with its amendments; or the text of this file."""
+        with access(self._folder) as opened:
+            name, path = os.fspath(target), opened.path(target)
+            if "." in name or "/" in name or opened.view.read(path) is not None:
+                return opened.view.text(path)
+            return opened.view.find(name)
+
+    def context(self, *, routine: str | None = None, budget: int | None = None) -> Context:
+        """What a run would read."""
+        from mdmem.recall.context import build_context
+        from mdmem.run.prompt import context_for
+        from mdmem.run.routine import load_routine
+
+        if budget is not None and budget < 1:
+            raise UsageError(f"The budget is {budget}. Give a number of tokens, such as 4000.")
+        with access(self._folder) as opened:
+            memory = _warning_of_unseen_work(opened, opened.latest())
+            if routine is not None:
+                return context_for(memory, load_routine(memory, routine), budget)
+            return build_context(memory, budget or memory.config.budget)
+
+    def prompt(self, routine: str) -> str:
+        """The prompt that a run of `routine` would get now. Nothing is run or saved."""
+        from mdmem import clock
+        from mdmem.run.prompt import act_prompt, context_for
+        from mdmem.run.routine import load_routine
+
+        with access(self._folder) as opened:
+            opened.home.fetch()
+            memory = _warning_of_unseen_work(opened, opened.latest())
+            found = load_routine(memory, routine)
+            return act_prompt(context_for(memory, found), found, clock.now(memory.config.timezone))
+
+    def run(
+        self,
+        routine: str,
+        *,
+        harness: str | None = None,
+        command: str | None = None,
+        progress: Callable[[str], None] | None = None,
+    ) -> Run:
+        """Runs a routine: read, act, write, then notify. A run that fails is returned too."""
+        from mdmem.run.runner import run_routine
+        from mdmem.store.write import sync
+
+        with access(self._folder) as opened:
+            if opened.session:
+                raise UsageError("A run can't start another run of the same memory.")
+            memory = _warning_of_unseen_work(opened, sync(opened.home).snapshot)
+            report = progress or (lambda line: None)
+            return run_routine(opened.home, memory, routine, harness, command, report)
+
+    def runs(self, limit: int | None = None) -> list[Run]:
+        """The ledger, newest first."""
+        from mdmem.run.ledger import read_runs
+
+        with access(self._folder) as opened:
+            return read_runs(opened.home.repo, opened.latest(), limit)
+
+
+def _saved_entry(opened: Access, saved: Saved[str], path: str) -> Entry:
+    found = next((each for each in saved.snapshot.entries(path) if each.id == saved.value), None)
+    if found is None:
+        raise MdmemError(f"The entry {saved.value} was saved, but is not in {path}.")
+    return opened.delivered(saved, found)
+
+
+def _save(opened: Access, saved: Saved[None]) -> Save:
+    report = saved.report
+    result = Save(
+        saved.commit,
+        tuple(sorted(report.wrote)),
+        tuple(f"{path}: {reason}" for path, reason in report.refused),
+        tuple(dict.fromkeys(path for path, _ in report.conflicts)),
+    )
+    return opened.delivered(saved, result)
+
+
+def _warning_of_unseen_work(opened: Access, memory: Snapshot) -> Snapshot:
+    from mdmem.store.edits import unseen_work
+
+    if not opened.session:
+        warn(unseen_work(opened.home, memory))
+    return memory
