@@ -1,0 +1,60 @@
+"""Replays two weeks of real prices through the real runner, with a rule-following agent."""
+
+import datetime as dt
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mdmem.errors import MdmemError, UsageError
+from mdmem.memory.facade import Memory
+from mdmem.memory.templates import create_from_template
+from mdmem.run.ledger import Run
+from mdmem.trading import TEMPLATE
+from mdmem.trading.prices import NEW_YORK, Prices
+
+FIRST_DAY, LAST_DAY = dt.date(2011, 8, 1), dt.date(2011, 8, 12)
+NEXT_MORNING = dt.datetime(2011, 8, 15, 8, tzinfo=NEW_YORK)
+
+_DAILY = {
+    "pre-market": dt.time(8),
+    "market-open": dt.time(9, 30),
+    "midday": dt.time(12, 30),
+    "daily-summary": dt.time(16, 15),
+}
+_FRIDAY = {**_DAILY, "weekly-review": dt.time(17)}
+_AGENT = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).with_name("demo_agent.py"))])
+
+
+def run_demo(folder: Path, on_run: Callable[[Run], None]) -> list[Run]:
+    """Creates a desk in `folder`, and runs its routines over the two weeks."""
+    if folder.is_dir() and any(folder.iterdir()):
+        raise UsageError(f"{folder} is not empty. Name a new folder for the demo.")
+    with _clock_at(dt.datetime.combine(FIRST_DAY, dt.time(7), NEW_YORK)):
+        create_from_template(folder, TEMPLATE, "trading")
+    memory, runs = Memory(folder), []
+    for day in (each for each in Prices().days if FIRST_DAY <= each <= LAST_DAY):
+        for routine, time in (_FRIDAY if day.weekday() == 4 else _DAILY).items():
+            with _clock_at(dt.datetime.combine(day, time, NEW_YORK)):
+                run = memory.run(routine, command=_AGENT)
+            if run.outcome != "ok":
+                raise MdmemError(f"The demo's {routine} run on {day} failed. {run.detail}")
+            on_run(run)
+            runs.append(run)
+    return runs
+
+
+@contextmanager
+def _clock_at(now: dt.datetime) -> Iterator[None]:
+    """Sets the clock, and keeps the replay from notifying anyone."""
+    settings = {"MDMEM_NOW": now.isoformat(), "MDMEM_NOTIFY": ""}
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)
