@@ -1,9 +1,12 @@
 import os
-import sys
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from support.repos import Clone, Hub
+from support.servers import Inbox, serving
 
 settings.register_profile(
     "seeded",
@@ -15,7 +18,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+GIT = shutil.which("git")
 ROOT = Path(__file__).parent.parent
+CLAUDE = Path(os.environ.get("MDMEM_TEST_CLAUDE", ROOT / ".ci/node_modules/.bin/claude"))
 SHARED = Path(os.environ.get("MDMEM_TEST_DATA", ROOT.parent / "shared"))
 
 
@@ -23,7 +28,25 @@ SHARED = Path(os.environ.get("MDMEM_TEST_DATA", ROOT.parent / "shared"))
 def isolated(tmp_path_factory, monkeypatch):
     """Every test gets an empty home, and none of the user's variables, keys or git settings."""
     home = tmp_path_factory.mktemp("home")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    # No coding agent that the user has installed can be found on this PATH.
+    programs = home / "bin"
+    programs.mkdir()
+    (programs / "git").symlink_to(GIT)
+    for name in (
+        "sh",
+        "bash",
+        "cat",
+        "echo",
+        "env",
+        "grep",
+        "mkdir",
+        "rm",
+        "sleep",
+        "touch",
+        "true",
+    ):
+        (programs / name).symlink_to(shutil.which(name, path=os.defpath))
+    path = str(programs)
     for name in list(os.environ):
         if not name.startswith("PYTEST_"):
             monkeypatch.delenv(name)
@@ -39,6 +62,45 @@ def isolated(tmp_path_factory, monkeypatch):
         "[user]\nname = Owner\nemail = owner@example.com\n[init]\ndefaultBranch = main\n"
     )
     monkeypatch.chdir(home)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A small memory repo with no remote."""
+    return Clone.create(tmp_path / "repo")
+
+
+@pytest.fixture
+def hub(repo):
+    """Gives `repo` a remote."""
+    return Hub(repo)
+
+
+@pytest.fixture
+def inbox(monkeypatch):
+    """Where notifications go."""
+    inbox = Inbox()
+    with serving(inbox.answer) as address:
+        monkeypatch.setenv("MDMEM_NOTIFY", f"json://{address}/")
+        yield inbox
+
+
+@pytest.fixture
+def claude_code(monkeypatch):
+    """Puts the tests' own install of Claude Code on the PATH, cut off from any real service."""
+    if not CLAUDE.exists():
+        pytest.fail(
+            "run `npm install --prefix .ci`, or set MDMEM_TEST_CLAUDE to a Claude Code binary"
+        )
+    (Path(os.environ["PATH"]) / "claude").symlink_to(CLAUDE.resolve())
+    monkeypatch.setenv("SHELL", str(Path(os.environ["PATH"]) / "bash"))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key-for-a-scripted-model")
+    for name in (
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+        "DISABLE_AUTOUPDATER",
+        "DISABLE_TELEMETRY",
+    ):
+        monkeypatch.setenv(name, "1")
 
 
 @pytest.fixture

@@ -1,0 +1,44 @@
+import pytest
+
+from mdmem import UsageError
+from mdmem.run.routine import load_routine
+from mdmem.store.repo import Repo
+
+from support.repos import LOG
+
+
+def load(repo, text):
+    repo.commit({"routines/x.md": text})
+    with Repo(repo.root) as opened:
+        return load_routine(opened.snapshot(opened.resolve("HEAD")), "x")
+
+
+@pytest.mark.parametrize(
+    ("frontmatter", "said"),
+    [
+        ("wirtes: [a]", "Did you mean 'writes'"),
+        ("timeout: 1m\nschedule: * * * * *", "routines/x.md, line 3"),
+        ("- a list", "key: value"),
+        ("timeout: soon", "15m"),
+        ("timeout: 0", "15m"),
+        ("skills: [cuont]", "Did you mean 'count'"),
+        ("reads: [../secrets.md]", "outside the repo"),
+        ("writes: [CLAUDE.md]", "not a memory file"),
+        ("writes: {a: b}", "list of names"),
+        ("needs: [A-B]", "not a variable's name"),
+    ],
+)
+def test_wrong_frontmatter_is_told_what_to_change(repo, frontmatter, said):
+    with pytest.raises(UsageError, match=said):
+        load(repo, f"---\n{frontmatter}\n---\nGo.\n")
+
+
+def test_frontmatter_that_never_closes_is_an_error(repo):
+    with pytest.raises(UsageError, match="never closes"):
+        load(repo, "---\ntimeout: 1m\nGo.\n")
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("90", 90), ("15 min", 900), ("1h30m", 5400)])
+def test_a_routine_saved_on_windows_reads_the_same(repo, text, seconds):
+    routine = load(repo, f"\ufeff---\r\nwrites: {LOG}\r\ntimeout: {text}\r\n---\r\nGo.")
+    assert (routine.writes, routine.timeout, routine.prompt) == ((LOG,), seconds, "Go.")
