@@ -50,6 +50,15 @@ class FileLock:
             _unlock(self.descriptor)
             self.descriptor = None
 
+    def is_held(self) -> bool:
+        """Whether any process holds the lock now."""
+        try:
+            with self.path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, FileNotFoundError) as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
     def holder(self) -> str:
         """What the latest holder said of itself."""
         with suppress(OSError):
@@ -130,15 +139,48 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def orphan_keeper() -> Callable[[], object] | None:
-    """A `preexec_fn` that keeps a process's daemonised descendants in its tree. Linux only."""
-    if sys.platform != "linux":
-        return None
-    import ctypes
+def host_name() -> str:
+    return os.uname().nodename
 
+
+def before_exec(pid_file: int) -> Callable[[], None]:
+    """A `preexec_fn` that makes a process's tree possible to find and to end.
+
+    The process itself writes its id to the open file `pid_file`, so there is no moment at which
+    it runs unrecorded. On Linux, its daemonised descendants also stay in its tree.
+    """
+    prctl = None
+    if sys.platform == "linux":
+        import ctypes
+
+        prctl = ctypes.CDLL(None).prctl
     set_child_subreaper = 36
-    prctl = ctypes.CDLL(None).prctl
-    return lambda: prctl(set_child_subreaper, 1, 0, 0, 0)
+
+    def prepare() -> None:
+        os.write(pid_file, b"%d" % os.getpid())
+        if prctl:
+            prctl(set_child_subreaper, 1, 0, 0, 0)
+
+    return prepare
+
+
+def end_orphans(pid_file: Path, folder: Path) -> None:
+    """Ends the process in `pid_file`, which was started in `folder`, and all of its session.
+
+    The id may have been reused, so a process must also have started when the file was written,
+    or be at work in the folder.
+    """
+    import psutil
+
+    leader, started = int(pid_file.read_bytes() or -1), pid_file.stat().st_mtime
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if os.getsid(pid) != leader:
+                continue
+            process = psutil.Process(pid)
+            is_leader = pid == leader and abs(process.create_time() - started) < 3
+            if is_leader or Path(process.cwd()).is_relative_to(folder):
+                end_tree(pid)
 
 
 def end_group(leader: int) -> None:

@@ -21,6 +21,10 @@ _COMMANDS = {
     "append": "writing",
     "amend": "writing",
     "save": "writing",
+    "sync": "operating",
+    "status": "operating",
+    "unlock": "operating",
+    "merge-driver": "operating",
     "trade": "trade",
 }
 
@@ -32,9 +36,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(
-            import_module(f"mdmem.cli.{_COMMANDS[cmd_name]}"), cmd_name
-        )
+        module = import_module(f"mdmem.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

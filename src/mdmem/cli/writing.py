@@ -77,7 +77,7 @@ def save(folder: Path, message: str | None, rules: bool, as_json: bool) -> None:
     for line in done.kept_out:
         complain(f"Not saved: {line}.")
     for path in done.conflicts:
-        complain(f"Another writer changed the same lines of {path}, and theirs stay.")
+        complain(f"Conflict in {path}: the other writer's text stays. `mdmem status` has yours.")
     # Leaving the rules out is what `save` is asked to do. Any other refusal is a failure.
     if any("it is a rules file" not in line for line in done.kept_out):
         sys.exit(1)

@@ -1,11 +1,18 @@
 """One small adapter for each program that can be the agent."""
 
+from pathlib import Path
+
 from mdmem.errors import UsageError, did_you_mean
 from mdmem.harness.claude import Claude
 from mdmem.harness.command import Command
 from mdmem.harness.turn import Harness
 
-_NAMED = {"claude": Claude}
+_NAMED: dict[str, type[Harness]] = {"claude": Claude}
+
+
+def last_message(harness: str, output: Path) -> str:
+    """What an agent had said, by its stdout, when its runner died."""
+    return _NAMED.get(harness, Command).last_message(output)
 
 
 def choose_harness(name: str | None, command: str | None) -> Harness:

@@ -1,9 +1,11 @@
 """Claude Code, headless."""
 
 import json
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from mdmem.harness.process import run_agent
+from mdmem.harness.process import run_agent, tail
 from mdmem.harness.turn import Failure, Reply, Turn
 
 # It may edit the workspace and run `mdmem`. Whatever else would need a person's yes is denied.
@@ -21,7 +23,7 @@ class Claude:
     name = "claude"
 
     def act(self, turn: Turn) -> Reply:
-        stream = _Stream(turn)
+        stream = _Stream(turn.workspace, turn.progress)
         hint = "Install it with `npm install -g @anthropic-ai/claude-code`."
         ended = run_agent(_ARGV, turn, "stdout", stream.read, hint, _ENVIRONMENT)
         result, failure = stream.result, ended.failure
@@ -43,12 +45,19 @@ class Claude:
             cost=cost if isinstance(cost, int | float) else None,
         )
 
+    @staticmethod
+    def last_message(output: Path) -> str:
+        stream = _Stream(output.parent, lambda line: None)
+        for line in tail(output, 1_000_000).split("\n"):
+            stream.read(line)
+        return stream.last_words
+
 
 class _Stream:
     """Claude Code's events, a JSON object on each line."""
 
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
+    def __init__(self, workspace: Path, progress: Callable[[str], None]) -> None:
+        self._workspace, self._progress = workspace, progress
         self.result: dict[str, Any] = {}
         self.last_words = ""
         self.actions: list[str] = []
@@ -69,9 +78,9 @@ class _Stream:
                 about = str(
                     given.get("command") or given.get("file_path") or given.get("query") or ""
                 )
-                action = f"{block.get('name')} {about.replace(f'{self._turn.workspace}/', '')}"
+                action = f"{block.get('name')} {about.replace(f'{self._workspace}/', '')}"
                 self.actions.append(action)
-                self._turn.progress(action)
+                self._progress(action)
             elif block.get("type") == "tool_result":
                 outcome = "failed" if block.get("is_error") else "gave"
                 self.actions.append(f"  {outcome}: {block.get('content')}")

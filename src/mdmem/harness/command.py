@@ -39,4 +39,8 @@ class Command:
 
         hint = "Check the command, and that the program is on the PATH."
         ended = run_agent([program, *arguments], turn, "stderr", on_line, hint)
-        return Reply(tail(ended.output, 1_000_000).strip(), ended.failure, tuple(said))
+        return Reply(self.last_message(ended.output), ended.failure, tuple(said))
+
+    @staticmethod
+    def last_message(output: Path) -> str:
+        return tail(output, 1_000_000).strip()

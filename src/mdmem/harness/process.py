@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mdmem.harness.turn import Failure, Turn
-from mdmem.system import end_group, end_tree, orphan_keeper
+from mdmem.system import before_exec, end_group, end_tree
 
 _OUTPUT_LIMIT = 64 * 1024 * 1024
 _HEARTBEAT = 30
@@ -39,7 +39,13 @@ def run_agent(
     """Runs `argv` to its end. Each line of the stream `follow` goes to `on_line` as it comes."""
     prompt, output, errors = map(turn.transcript.with_suffix, (".prompt", ".stdout", ".stderr"))
     prompt.write_text(turn.prompt, "utf-8", "replace")
-    with prompt.open("rb") as stdin, output.open("wb") as stdout, errors.open("wb") as stderr:
+    pid_file = turn.transcript.with_suffix(".pid")
+    with (
+        prompt.open("rb") as stdin,
+        output.open("wb") as stdout,
+        errors.open("wb") as stderr,
+        pid_file.open("wb") as pid,
+    ):
         try:
             process = subprocess.Popen(
                 argv,
@@ -49,9 +55,10 @@ def run_agent(
                 cwd=turn.workspace,
                 env={**(extra_environment or {}), **turn.environment},
                 start_new_session=True,
-                preexec_fn=orphan_keeper(),
+                preexec_fn=before_exec(pid.fileno()),
             )
         except OSError as error:
+            pid_file.unlink()
             detail = f"{argv[0]} could not be started: {error.strerror}. {hint}"
             return Ended(Failure("harness-missing", detail), output)
     lines = _Lines(turn.transcript.with_suffix(f".{follow}"), on_line)
@@ -63,13 +70,13 @@ def run_agent(
 
     threading.Thread(target=wait, daemon=True).start()
     try:
-        turn.started(process.pid)
         failure = _watch(turn, exited, lines, (output, errors))
     finally:
         if not exited.is_set():
             end_tree(process.pid)
         end_group(process.pid)
         exited.wait(5)
+        pid_file.unlink()
     lines.read(to_end=True)
     return Ended(failure or _exit_failure(argv[0], process.returncode, errors), output)
 

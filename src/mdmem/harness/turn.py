@@ -26,8 +26,6 @@ class Turn:
     transcript: Path
     """The stem of the files that keep its prompt and output."""
     progress: Callable[[str], None]
-    started: Callable[[int], None]
-    """Is told the id of the agent's process."""
     must_stop: Callable[[], Failure | None]
     """Is asked now and then whether the agent has to be ended."""
 
@@ -52,3 +50,7 @@ class Harness(Protocol):
     def name(self) -> str: ...
 
     def act(self, turn: Turn) -> Reply: ...
+
+    @staticmethod
+    def last_message(output: Path) -> str:
+        """What the agent had said, by its stdout, when its runner died."""

@@ -63,7 +63,16 @@ class Access:
         """Saves what `plan` stages. `paths` are the files that a run's workspace is to follow."""
         from mdmem.store.write import save
 
+        self.recover()
         return self.session.save(plan, paths) if self.session else save(self.home, plan)
+
+    def recover(self) -> None:
+        """Finishes what dead runs left undone. Each command that writes starts with this."""
+        private = self.home.repo.private
+        if not self._run_id and any(any(private.glob(f"{each}/*")) for each in ("live", "owed")):
+            from mdmem.run.recovery import recover
+
+            recover(self.home)
 
     def delivered(self, saved: Saved[Any], result: T) -> T:
         """`result`, once the save's notes are passed on. Raises if the save has not got home."""

@@ -12,7 +12,10 @@ from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.access import Access, access, warn
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
     from mdmem.document.entry import Entry
+    from mdmem.memory.editing import OpenFile
     from mdmem.recall.context import Context
     from mdmem.run.ledger import Run
     from mdmem.store.snapshot import Snapshot
@@ -90,7 +93,29 @@ class Memory:
                 raise UsageError("A run can't change the rules. Save without `--rules`.")
             if opened.session:
                 return _save(opened, opened.session.save(plan))
+            opened.recover()
             return _save(opened, save_edits(opened.home, message, rules))
+
+    def edit(self, path: AnyPath, *, wait: float = 600) -> AbstractContextManager[OpenFile]:
+        """Locks a file and reads its latest version. Set `text`, and it is saved as the block ends.
+
+        It takes turns with runs and with other edits, on any machine, waiting up to `wait` seconds.
+        """
+        from mdmem.memory.editing import edit
+
+        return edit(self._folder, path, wait)
+
+    def sync(self) -> str | None:
+        """Catches up with the remote and delivers what waits. Gives the home branch's commit."""
+        from mdmem.store.write import sync
+
+        with access(self._folder) as opened:
+            opened.recover()
+            saved = sync(opened.home)
+            commit = opened.delivered(saved, saved.snapshot.commit)
+            if opened.home.obstacle:
+                raise MdmemError(f"Nothing waits to be delivered, but {opened.home.obstacle}.")
+            return commit
 
     def entries(self, path: AnyPath) -> list[Entry]:
         """A file's entries, in file order."""
@@ -146,6 +171,7 @@ class Memory:
         with access(self._folder) as opened:
             if opened.session:
                 raise UsageError("A run can't start another run of the same memory.")
+            opened.recover()
             memory = _warning_of_unseen_work(opened, sync(opened.home).snapshot)
             report = progress or (lambda line: None)
             return run_routine(opened.home, memory, routine, harness, command, report)

@@ -9,6 +9,7 @@ from mdmem.document.entry import Entry
 from mdmem.errors import MdmemError
 from mdmem.recall.quoting import escaped, tagged
 from mdmem.recall.tokens import count_tokens
+from mdmem.store.conflicts import CONFLICTS, open_conflicts
 from mdmem.store.files import ContentError
 from mdmem.store.paths import matches
 from mdmem.store.snapshot import Snapshot
@@ -61,6 +62,9 @@ def build_context(
         if config.kind_of(path) == "state":
             whole[path] = _data(path, "state", memory.text(path))
 
+    if conflicts := open_conflicts(memory):
+        whole[CONFLICTS] = _conflicts(conflicts, budget // 5)
+
     waiting: dict[str, list[Entry]] = {}
     for path in paths:
         try:
@@ -93,6 +97,21 @@ def build_context(
     parts = [_data(p, config.kind_of(p) or "", "\n".join(t)) for p, t in shown.items() if t]
     text = "".join([*whole.values(), *parts, *map(_left_out, omitted)])
     return Context(text, count_tokens(text), budget, omitted)
+
+
+def _conflicts(conflicts: list[Entry], room: int) -> str:
+    """Every context shows them, as far as they fit in `room` tokens."""
+    shown = []
+    for entry in conflicts:
+        text = entry.text if len(entry.text) <= 1000 else f"{entry.text[:1000]}\n[cut short]\n"
+        if (room := room - count_tokens(text)) < 0:
+            break
+        shown.append(text)
+    return (
+        f"Open conflicts between writers: {len(conflicts)}, of which {len(shown)} follow. "
+        "`mdmem status` lists them all. To settle one, make the file right, then run "
+        '`mdmem amend ID "how it was settled"`.\n\n'
+    ) + (_data(CONFLICTS, "log", "\n".join(shown)) if shown else "")
 
 
 def _threads(memory: Snapshot, path: str) -> list[Entry]:

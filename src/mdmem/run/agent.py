@@ -24,7 +24,6 @@ def take_turn(
     phase: str,
     prompt: str,
     progress: Callable[[str], None],
-    must_stop: Callable[[], Failure | None] = lambda: None,
 ) -> Reply:
     """Starts the agent in the workspace for the phase `act` or `repair`."""
     terms = session.terms
@@ -37,10 +36,17 @@ def take_turn(
         routine.timeout if phase == "act" else min(routine.timeout, _REPAIR_TIMEOUT),
         session.record.folder / phase,
         progress=lambda line: progress("  " + redact(line[:4000], terms.secrets)[:200]),
-        started=lambda pid: None,
-        must_stop=must_stop,
+        must_stop=lambda: lock_failure(session.locks.lost(ask_remote=False)),
     )
     return harness.act(turn)
+
+
+def lock_failure(lost: set[str]) -> Failure | None:
+    """A run that has lost a lock may not go on: another may be doing the same work."""
+    if not lost:
+        return None
+    names = ", ".join(sorted(lost))
+    return Failure("lock-lost", f"The lock on {names} was freed by hand, or its lease lapsed.")
 
 
 def _environment(session: Session, routine: Routine, phase: str) -> dict[str, str]:

@@ -9,13 +9,15 @@ from pathlib import Path
 
 from mdmem.document.encoding import decode, readable
 from mdmem.harness.turn import Failure
-from mdmem.run.ledger import Run, record_failure, record_run
+from mdmem.run.ledger import Run, find_run, record_failure, record_run
+from mdmem.run.notify import owe
 from mdmem.run.session import Session
 from mdmem.store.files import FILE_LIMIT
 from mdmem.store.paths import stays_inside
 from mdmem.store.secrets import redact
 from mdmem.store.stage import Refusal, Report, Stage
 from mdmem.store.write import save
+from mdmem.system import replace_file
 
 _MESSAGE_LENGTH = 20_000
 _DETAIL_LENGTH = 1000
@@ -23,7 +25,7 @@ _LISTED = 50
 
 
 def end_run(
-    session: Session, run: Run, judge: Callable[[Report], Failure | None], *, is_fresh: bool = True
+    session: Session, run: Run, judge: Callable[[Report], Failure | None], *, crashed: bool = False
 ) -> Run:
     """Saves the agent's changes and the ledger entry in one commit. `judge` decides the outcome."""
 
@@ -35,6 +37,10 @@ def end_run(
         message = "[The start is in the transcript.]\n" + message[-_MESSAGE_LENGTH:]
 
     def conclude(stage: Stage) -> Run:
+        if recorded := find_run(stage.tip, run.id):  # A crash or Ctrl-C came after its last save.
+            stage.files.clear()
+            stage.report.conflicts.clear()
+            return recorded
         report = stage.report
         failure = judge(report)
         conflicts = {path: None for path, _ in report.conflicts}
@@ -54,12 +60,14 @@ def end_run(
         return ended
 
     with session.home.repo.writing():
-        saved = session.finish(conclude, is_fresh=is_fresh)
+        saved = session.finish(conclude, crashed=crashed)
         ended = replace(saved.value, commit=saved.commit)
-        return mark_undelivered(session, ended, saved.undelivered) if saved.undelivered else ended
+        if saved.undelivered and ended.reason != "undelivered":
+            return _mark_undelivered(session, ended, saved.undelivered)
+        return ended
 
 
-def mark_undelivered(session: Session, run: Run, why: str) -> Run:
+def _mark_undelivered(session: Session, run: Run, why: str) -> Run:
     """Amends the entry, and doesn't rewrite it: a push whose answer was lost may have landed."""
     earlier = f" Before that, it had failed: {run.detail}" if run.detail else ""
     failed = replace(run, outcome="failed", reason="undelivered", detail=why + earlier)
@@ -87,18 +95,21 @@ def _keep_out(session: Session, refused: list[Refusal]) -> None:
                 shutil.copyfile(source, copy)
 
 
-def clear_up(session: Session) -> None:
-    """Removes the workspace, and takes the secrets out of what stays."""
+def clear_up(session: Session, run: Run) -> None:
+    """Frees the locks and queues the notification. Then removes all but the redacted transcript."""
+    session.locks.release()
+    if session.terms.notifies:
+        owe(session.home.repo, run)
     for folder, _, names in os.walk(session.record.folder):
         for file in (Path(folder, name) for name in names):
             if file.suffix != ".json" or folder != str(session.record.folder):
                 _redact_file(file, session)
-    session.record.close()
     shutil.rmtree(Path(session.terms.workspace).parent, ignore_errors=True)
+    session.record.close()
 
 
 def _redact_file(file: Path, session: Session) -> None:
     if file.stat().st_size <= FILE_LIMIT and (decoded := decode(file.read_bytes())):
         safe = redact(decoded.text, session.terms.secrets)
         if safe != decoded.text:
-            file.write_bytes(decoded.encode(safe))
+            replace_file(file, decoded.encode(safe))

@@ -118,6 +118,8 @@ def read_runs(repo: Repo, memory: Snapshot, limit: int | None = None) -> list[Ru
 
 def find_run(memory: Snapshot, run_id: str) -> Run | None:
     """A run as the ledger has it, without its commit."""
+    if run_id.encode() not in (memory.read(LEDGER) or b""):
+        return None
     return next((_run(each) for each in memory.log(LEDGER).entries() if each.id == run_id), None)
 
 

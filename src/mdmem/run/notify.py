@@ -1,9 +1,18 @@
-"""Tells the owner how a run went, through Apprise."""
+"""Tells the owner how a run went, through Apprise.
 
+A notification is queued on disk before it is sent, so one that a crash or an outage held up goes
+out with a later command. A crash just after sending can make it arrive twice.
+"""
+
+import hashlib
+import json
 import os
 import re
+from pathlib import Path
 
 from mdmem.run.ledger import Run
+from mdmem.store.repo import Repo
+from mdmem.system import FileLock, replace_file
 
 
 def notification(run: Run) -> tuple[str, str]:
@@ -22,6 +31,46 @@ def addresses() -> list[str]:
     return re.split(r"[\s,]+(?=[A-Za-z][\w+.-]*://)", setting) if setting else []
 
 
+def owe(repo: Repo, run: Run) -> None:
+    """Queues the notification for a run that is saved."""
+    title, body = notification(run)
+    note = {"title": title, "body": body, "failed": run.outcome == "failed", "sent": []}
+    replace_file(repo.private / "owed" / f"{run.id}.json", json.dumps(note).encode(), durable=True)
+
+
+def send_owed(repo: Repo) -> list[str]:
+    """Sends the queue, oldest first, and gives warnings. A notifier that is down fails nothing."""
+    warnings: dict[str, str] = {}
+    turn = FileLock(repo.private / "owed.lock")
+    if addresses() and turn.acquire(timeout=30):
+        try:
+            queue = sorted(
+                repo.private.glob("owed/*.json"), key=lambda file: file.stat().st_mtime_ns
+            )
+            for file in queue:
+                _send_queued(file, warnings)
+        finally:
+            turn.release()
+    return list(warnings.values())
+
+
+def _send_queued(file: Path, warnings: dict[str, str]) -> None:
+    note, queued = json.loads(file.read_bytes()), file.stat().st_mtime_ns
+    digests = {hashlib.sha256(os.fsencode(url)).hexdigest(): url for url in addresses()}
+    for digest, url in digests.items():
+        if digest in note["sent"] or url in warnings:
+            continue
+        if warning := send(url, note["title"], note["body"], note["failed"]):
+            warnings[url] = warning
+        else:
+            note["sent"].append(digest)
+    if digests.keys() <= set(note["sent"]):
+        file.unlink()
+    else:
+        replace_file(file, json.dumps(note).encode())
+        os.utime(file, ns=(queued, queued))
+
+
 def send(address: str, title: str, body: str, failed: bool) -> str | None:
     """Sends one notification. If that fails, gives a warning that keeps the URL secret."""
     import apprise
@@ -32,12 +81,5 @@ def send(address: str, title: str, body: str, failed: bool) -> str | None:
         return f"MDMEM_NOTIFY has a URL that Apprise does not accept ({service}). Correct it."
     kind = apprise.NotifyType.FAILURE if failed else apprise.NotifyType.SUCCESS
     if not notifier.notify(body, title, kind, body_format=apprise.NotifyFormat.TEXT):
-        return f"The notification could not be sent ({service})."
+        return f"The notification could not be sent ({service}). The next save tries again."
     return None
-
-
-def notify(run: Run) -> list[str]:
-    """Notifies every address, and gives warnings. A notifier that is down never fails a run."""
-    title, body = notification(run)
-    failed = run.outcome == "failed"
-    return [warning for each in addresses() if (warning := send(each, title, body, failed))]

@@ -9,7 +9,7 @@ from pathlib import Path
 from mdmem.document.conflict import Conflict
 from mdmem.store.repo import Repo
 from mdmem.store.secrets import Secret
-from mdmem.system import replace_file
+from mdmem.system import FileLock, replace_file, sync_folder
 
 
 @dataclass(slots=True)
@@ -23,6 +23,11 @@ class Terms:
     workspace: str
     may_write: list[str] | None
     secrets: list[Secret]
+    holder: str
+    """How others are told who holds its locks."""
+    locks: list[str]
+    notifies: bool
+    leased: list[str] = field(default_factory=list)
     base: str | None = None
     """The commit in the workspace, once that is complete."""
     phase: str = "read"
@@ -46,6 +51,15 @@ class Record:
 
     def __init__(self, repo: Repo, run_id: str) -> None:
         self.folder = repo.private / "runs" / run_id
+        self.alive = FileLock(repo.private / "live" / run_id)
+        """It exists until the run has ended, and is held while its runner lives."""
+
+    def begin(self, terms: Terms) -> None:
+        """Needs the write lock, or another command could take the run for dead in between."""
+        self.alive.acquire()
+        self.keep(terms)
+        sync_folder(self.folder.parent)
+        sync_folder(self.alive.path.parent)
 
     def exists(self) -> bool:
         return (self.folder / "terms.json").exists()
@@ -71,10 +85,11 @@ class Record:
         """Leaves just the transcript, and the changes that were kept out."""
         for name in ("terms.json", "progress.json"):
             (self.folder / name).unlink(missing_ok=True)
+        self.alive.path.unlink(missing_ok=True)
 
 
 def workspace_path(repo: Repo, run_id: str) -> Path:
-    """A place outside the checkout that survives a restart, if there is one."""
+    """A new folder outside the checkout that survives a restart, if there is such a place."""
     state = os.environ.get("XDG_STATE_HOME") or Path("~/.local/state").expanduser()
     name = f"{hashlib.sha256(bytes(repo.common_dir)).hexdigest()[:8]}-{run_id}"
     folder = Path(state).resolve() / "mdmem"

@@ -36,6 +36,14 @@ class Routine:
     def writable(self) -> tuple[str, ...] | None:
         return None if self.may_write is None else (*(self.writes or ()), *self.may_write)
 
+    def locks(self, files: Files) -> list[str]:
+        """Its own, and that of each state file that it names as one to write."""
+        named = [*(self.writes or ()), *(self.may_write or ())]
+        known = {*named, *files.config.files, *files.paths()}
+        paths = (path for path in known if not is_glob(path) and matches(path, named))
+        state = (path for path in paths if files.config.kind_of(path) == "state")
+        return sorted([f"routines/{self.name}.md", *state])
+
     def unwritten(self, wrote: set[str]) -> list[str]:
         """The writes that are still owed."""
         if self.writes is None:

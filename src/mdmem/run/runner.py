@@ -3,26 +3,33 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from mdmem import clock
+from mdmem.errors import MdmemError
 from mdmem.harness import choose_harness
 from mdmem.harness.turn import Failure, Harness, Reply
 from mdmem.recall.context import BudgetError, Context
-from mdmem.run.agent import take_turn
+from mdmem.run.agent import lock_failure, take_turn
 from mdmem.run.ending import clear_up, end_run
 from mdmem.run.ledger import Run
-from mdmem.run.notify import notify
+from mdmem.run.notify import addresses, send, send_owed
 from mdmem.run.prompt import act_prompt, context_for, repair_prompt
 from mdmem.run.record import Terms, workspace_path
+from mdmem.run.recovery import is_unrecovered
 from mdmem.run.routine import Routine, load_routine
 from mdmem.run.session import Session
 from mdmem.store.files import ContentError
+from mdmem.store.holder import Holder
 from mdmem.store.home import Home
-from mdmem.store.secrets import secrets_in
+from mdmem.store.locks import LockedError
+from mdmem.store.secrets import redact, secrets_in
 from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Report, new_id
+from mdmem.store.write import sync
 
 
 class _FailedError(Exception):
@@ -47,23 +54,24 @@ def run_routine(
     command: str | None,
     progress: Callable[[str], None],
 ) -> Run:
-    """Runs a routine on `memory`, the tip that was just fetched."""
+    """Runs a routine as `memory`, the tip that was just fetched, has it."""
     routine = load_routine(memory, name)
     if harness is None and command is None:
         harness, command = memory.config.harness, memory.config.command
     runner = _Runner(home, memory, routine, choose_harness(harness, command), progress)
     interrupt = None
-    try:
-        runner.check_needs()
-        context = runner.read(memory)
-        runner.act(context)
-        run = runner.write(context)
-    except _FailedError as stop:
-        run = runner.fail(stop.failure)
-    except KeyboardInterrupt as error:
-        run, interrupt = runner.fail(Failure("interrupted", "The run was interrupted.")), error
-    clear_up(runner.session)
-    home.warnings += notify(run)
+    with runner.recorded():
+        try:
+            runner.check_needs()
+            context = runner.read(runner.lock())
+            runner.act(context)
+            run = runner.write(context)
+        except _FailedError as stop:
+            run = runner.fail(stop.failure)
+        except KeyboardInterrupt as error:
+            run, interrupt = runner.fail(Failure("interrupted", "The run was interrupted.")), error
+        clear_up(runner.session, run)
+    home.warnings += send_owed(home.repo)
     if interrupt:
         raise interrupt
     return run
@@ -93,8 +101,28 @@ class _Runner:
             str(workspace_path(home.repo, self._run.id)),
             may_write=None if routine.writable is None else list(routine.writable),
             secrets=list(secrets_in(os.environ, routine.needs)),
+            holder=Holder.here(self._run.id, f"run {self._run.id} of {routine.name}").description,
+            locks=routine.locks(memory),
+            notifies=bool(addresses()),
         )
         self.session = Session(home, terms)
+
+    @contextmanager
+    def recorded(self) -> Iterator[None]:
+        """If the run gets no further than this, the next command that writes finishes it."""
+        session = self.session
+        try:
+            with session.home.repo.writing():
+                session.record.begin(session.terms)
+            yield
+        except (MdmemError, OSError) as error:
+            warning = f"It could not be saved yet: {redact(str(error), session.terms.secrets)}"
+            for address in addresses():
+                send(address, f"{self._routine.name}: failed", warning, failed=True)
+            raise
+        finally:
+            session.locks.abandon()
+            session.record.alive.release()
 
     def check_needs(self) -> None:
         if missing := [
@@ -102,6 +130,19 @@ class _Runner:
         ]:
             detail = f"The routine needs {', '.join(missing)}. Set that where mdmem runs."
             raise _FailedError(Failure("missing-variable", detail))
+
+    def lock(self) -> Snapshot:
+        """Waits its turn, and gives the memory as the run before it left it."""
+        home, locks = self.session.home, self.session.locks
+        try:
+            locks.acquire(self._routine.timeout, partial(is_unrecovered, home), self._progress)
+        except LockedError as error:
+            raise _FailedError(Failure("locked", str(error))) from None
+        self.session.terms.leased = locks.leased
+        memory = sync(home).snapshot
+        self._now = clock.now(memory.config.timezone).replace(microsecond=0)
+        self._run = replace(self._run, started=self._now, notes=(locks.note,) if locks.note else ())
+        return memory
 
     def read(self, memory: Snapshot) -> Context:
         try:
@@ -123,19 +164,18 @@ class _Runner:
     def write(self, context: Context) -> Run:
         """The diff decides whether the agent wrote, never its exit code or its words."""
 
-        def complete(report: Report) -> None:
-            if self._routine.unwritten(report.wrote) or report.conflicts:
-                raise _RepairNeededError(report)
-
         def judge(report: Report) -> Failure | None:
-            if missing := self._routine.unwritten(report.wrote):
-                detail = f"The agent did not write to {', '.join(missing)}, even when asked again."
-                return Failure("no-write", detail)
-            return None
+            missing = self._routine.unwritten(report.wrote)
+            if failure := lock_failure(self.session.locks.lost()):
+                return failure
+            if (missing or report.conflicts) and not self._run.repairs:
+                raise _RepairNeededError(report)
+            detail = f"The agent did not write to {', '.join(missing)}, even when asked again."
+            return Failure("no-write", detail) if missing else None
 
         self._progress("write: checking the changes")
         try:
-            return self._end(complete)
+            return self._end(judge)
         except _RepairNeededError as needed:
             self._repair(context, needed.report)
         return self._end(judge)

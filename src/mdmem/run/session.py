@@ -3,16 +3,20 @@
 import os
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from mdmem.document.conflict import Conflict
 from mdmem.document.entry import gist
+from mdmem.errors import MdmemError
 from mdmem.run.pointer import point_to_run
 from mdmem.run.record import Progress, Record, Terms
 from mdmem.store import history
 from mdmem.store.files import ContentError, as_text
+from mdmem.store.holder import Holder
 from mdmem.store.home import Home
+from mdmem.store.locks import Locks
 from mdmem.store.permissions import Writer
 from mdmem.store.secrets import secrets_in
 from mdmem.store.stage import Edit, Refusal, Stage
@@ -30,6 +34,11 @@ class Session:
         self.home = home
         self.terms = terms
         self.record = Record(home.repo, terms.id)
+
+    @cached_property
+    def locks(self) -> Locks:
+        terms = self.terms
+        return Locks(self.home, Holder(terms.id, terms.holder), terms.locks, terms.leased)
 
     @property
     def workspace(self) -> Workspace:
@@ -51,6 +60,8 @@ class Session:
         conflicts: list[tuple[str, Conflict]] = []
 
         def planned(stage: Stage) -> T:
+            if lost := self._fence(stage, changes, paths or ()):
+                raise MdmemError(f"Nothing was saved: this run has lost its lock on {min(lost)}.")
             stage.apply(changes)
             value = plan(stage)
             # They are the repair turn's to settle. Only what it leaves goes into the repo.
@@ -75,11 +86,11 @@ class Session:
             self.record.keep(progress)
         return saved
 
-    def finish(self, conclude: Callable[[Stage], T], *, is_fresh: bool = True) -> Saved[T]:
+    def finish(self, conclude: Callable[[Stage], T], *, crashed: bool = False) -> Saved[T]:
         """Saves all that is left. `conclude` sees the report of the whole run, and may raise."""
 
         def planned(stage: Stage) -> T:
-            stage.apply(changes)
+            stage.apply(changes, unlocked=self._fence(stage, changes))
             report = stage.report
             report.wrote.update(progress.wrote)
             report.notes[:0] = [note for note in progress.notes if note not in report.notes]
@@ -88,8 +99,18 @@ class Session:
 
         with self.home.repo.writing():
             progress = self.record.progress()
-            changes = self._changes(progress, is_fresh)
+            changes = self._changes(progress, crashed)
             return save(self.home, planned, self.writer())
+
+    def _fence(
+        self, stage: Stage, changes: list[Edit | Refusal], paths: Collection[str] = ()
+    ) -> set[str]:
+        """The state files about to be saved whose locks are lost. It is asked on each new tip."""
+        touched = {*paths, *(change.path for change in changes)}
+        state = {path for path in touched if stage.config.kind_of(path) == "state"}
+        lost = self.locks.lost() if state else set()
+        # Without its routine's lock, the run may have been replaced by another.
+        return state if f"routines/{self.terms.routine}.md" in lost else state & lost
 
     def writer(self) -> Writer:
         terms = self.terms
@@ -99,15 +120,16 @@ class Session:
             trailers={history.RUN: terms.id, history.ROUTINE: terms.routine},
         )
 
-    def _changes(self, progress: Progress, is_fresh: bool = True) -> list[Edit | Refusal]:
+    def _changes(self, progress: Progress, crashed: bool = False) -> list[Edit | Refusal]:
         if not self.terms.base or not Path(self.terms.workspace).is_dir():
             return []
-        return [
-            replace(change, is_fresh=is_fresh and change.path not in progress.tried)
-            if isinstance(change, Edit)
-            else change
-            for change in self.workspace.changes(progress.bases)
-        ]
+        changes = self.workspace.changes(progress.bases)
+        for index, change in enumerate(changes):
+            if isinstance(change, Edit) and crashed and _is_cut_short(change):
+                changes[index] = Refusal(change.path, "the crash may have cut it short")
+            elif isinstance(change, Edit) and not crashed and change.path not in progress.tried:
+                changes[index] = replace(change, is_fresh=True)
+        return changes
 
     def _move_on(
         self,
@@ -125,6 +147,11 @@ class Session:
             workspace.put(path, saved.snapshot.read(path))
             node = saved.snapshot.node(path)
             progress.bases[path] = node.oid if node else None
+
+
+def _is_cut_short(edit: Edit) -> bool:
+    """A workspace is not synced to disk, so a power cut can empty even an untouched file."""
+    return edit.before is not None and edit.before.startswith((edit.after or b"").rstrip(b"\0"))
 
 
 def _is_open(stage: Stage, path: str, conflict: Conflict) -> bool:

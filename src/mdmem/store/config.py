@@ -31,6 +31,7 @@ _TYPES: Mapping[str, tuple[type, str]] = {
     "command": (str, 'command = "my-agent --flag"'),
     "budget": (int, "budget = 12000"),
     "branch": (str, 'branch = "main"'),
+    "lease": (int, "lease = 60"),
     "files": (dict, '[files] with lines such as "memory/notes.md" = "log"'),
 }
 
@@ -44,6 +45,8 @@ class Config:
     command: str | None = None
     budget: int = 12_000
     branch: str | None = None
+    lease: int = 60
+    """Seconds until the locks of a machine that has gone silent lapse."""
     files: Mapping[str, Kind] = field(default_factory=dict)
     """Paths and globs, the most specific first."""
 

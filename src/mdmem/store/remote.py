@@ -9,6 +9,10 @@ from mdmem.store.secrets import redact
 
 _TIMEOUT = 120
 _FETCH = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-prune")
+_CONTENTION = (
+    *("cannot lock ref", "failed to update ref", "unable to update local ref", "File exists"),
+    *("incorrect old value", "reference already exists", "not our ref", "stale info"),
+)
 
 
 class UnreachableError(Exception):
@@ -52,6 +56,10 @@ class Remote:
             time.sleep(0.05)
         raise self._unreachable(done)
 
+    def download(self, ref: str) -> None:
+        """Gets the objects of a ref, if it is still there, and keeps no ref to them."""
+        self._talk("fetch", *_FETCH, "--recurse-submodules=no", "--refmap=", "--", self.name, ref)
+
     def push(self, commit: str | None, ref: str, *, expecting: str | None = None) -> Outcome:
         """Fast-forwards a ref of the remote to `commit`, or deletes it.
 
@@ -72,8 +80,7 @@ class Remote:
 
 def is_contention(done: Outcome) -> bool:
     """Whether git failed only because another process was moving the same ref."""
-    signs = ("cannot lock ref", "failed to update ref", "unable to update local ref", "not our ref")
-    return any(sign in done.complaint for sign in (*signs, "incorrect old value", "File exists"))
+    return any(sign in done.complaint for sign in _CONTENTION)
 
 
 def was_refused(done: Outcome) -> bool:

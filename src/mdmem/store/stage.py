@@ -1,7 +1,7 @@
 """Changes on their way into a commit: checked by kind, redacted, and merged onto the tip."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -100,7 +100,9 @@ class Stage:
     def amend(self, entry: Entry, text: str, *, own: bool = False) -> str:
         """Adds an amendment, and gives its id."""
         draft = amendment(entry, new_id(), self._today, text)
-        self.add(entry.path, draft, own=own)
+        if entry.path == CONFLICTS:  # Anyone may settle a conflict.
+            _check_size(draft)
+        self.add(entry.path, draft, own=own or entry.path == CONFLICTS)
         return draft.marker.id
 
     def add(self, path: str, draft: Draft, *, own: bool = False) -> None:
@@ -121,14 +123,20 @@ class Stage:
         if not own:
             self.report.wrote.add(path)
 
-    def apply(self, edits: Sequence[Edit | Refusal]) -> None:
-        """Stages each edit as far as its kind allows. One that is refused stops no other."""
+    def apply(self, edits: Sequence[Edit | Refusal], unlocked: Collection[str] = ()) -> None:
+        """Stages each edit as far as its kind allows. One that is refused stops no other.
+
+        An edit to a file whose lock the writer has lost, one in `unlocked`, is kept as a conflict.
+        """
         for edit in edits:
             if isinstance(edit, Refusal):
                 self.report.refused.append(edit)
                 continue
             reason = refusal_to_rewrite(self.tip, self.config, self.writer, edit.path)
             try:
+                if edit.path in unlocked and not reason:
+                    self._set_aside(edit, "written after its lock was lost")
+                    continue
                 reason = reason or self._rewrite(edit, self.config.kind_of(edit.path))
             except ContentError as error:
                 reason = str(error).removesuffix(".")
@@ -178,14 +186,18 @@ class Stage:
 
         versions = (edit.before or b"", edit.after or b"", landed or b"")
         if edit.after is None or landed is None:
-            base, ours, theirs = (as_text(edit.path, data).text for data in versions)
-            landed_stays(Conflict("the whole file", base, ours, theirs))
+            self._set_aside(edit, "the whole file")
         elif (merged := merge_file(edit.path, kind, *versions, landed_stays)) is None:
             return "another writer changed it too, and it is not text that can be merged"
         else:
             self._put(edit.path, merged)
         self._count(edit.path, edit.before, edit.after)
         return None
+
+    def _set_aside(self, edit: Edit, where: str) -> None:
+        versions = (edit.before, edit.after, self.read(edit.path))
+        base, ours, theirs = (as_text(edit.path, data).text for data in versions)
+        self.report.conflicts.append((edit.path, Conflict(where, base, ours, theirs)))
 
     def _revise(self, edit: Edit, landed: bytes | None) -> None:
         path, stored = edit.path, as_text(edit.path, landed)

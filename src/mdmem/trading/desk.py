@@ -59,6 +59,8 @@ class Desk:
         session, memory = self._opened.session, self._opened.latest()
         if "repair" in (os.environ.get("MDMEM_PHASE"), session and session.terms.phase):
             raise MdmemError("No order can be placed in a repair turn. Only write to the memory.")
+        if session and (lost := session.locks.lost()):
+            raise MdmemError(f"No order was placed: this run has lost its lock on {min(lost)}.")
         if not reason.strip() or len(reason) > 10_000:
             raise UsageError("Give a reason for the order, of at most 10,000 characters.")
         writer = session.writer() if session else Writer()

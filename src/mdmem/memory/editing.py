@@ -1,0 +1,70 @@
+"""A locked read, change and save of one file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from mdmem.errors import MdmemError, UsageError
+from mdmem.memory.access import access
+from mdmem.run.recovery import is_unrecovered
+from mdmem.store.files import as_text
+from mdmem.store.holder import Holder
+from mdmem.store.locks import Locks
+from mdmem.store.permissions import Writer, refusal_to_rewrite
+from mdmem.store.stage import Edit, Stage, new_id
+from mdmem.store.write import sync
+
+
+@dataclass(slots=True)
+class OpenFile:
+    """A file that is being edited. One that does not exist yet is empty."""
+
+    text: str
+
+
+@contextmanager
+def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[OpenFile]:
+    failure = None
+    with access(folder) as opened:
+        home, session, path = opened.home, opened.session, opened.path(given)
+        opened.recover()
+        shared = session and path in session.terms.locks
+        locks = Locks(home, Holder.here(new_id(), "an edit from Python"), [] if shared else [path])
+        try:
+            locks.acquire(wait, partial(is_unrecovered, home))
+            home.warnings += [locks.note] if locks.note else []
+            memory = sync(home).snapshot
+            writer = session.writer() if session else Writer()
+            if reason := refusal_to_rewrite(memory, memory.config, writer, path):
+                raise UsageError(f"Can't edit {path}: {reason}.")
+            before = memory.read(path)
+            stored = as_text(path, before)
+            file = OpenFile(stored.text)
+            try:
+                yield file
+            except OSError as error:  # The caller's own, which must not be reported as ours.
+                failure = error
+            if not failure and file.text != stored.text:
+
+                def plan(stage: Stage) -> None:
+                    change = Edit(path, before, stored.encode(file.text), is_fresh=True)
+                    stage.apply([change], unlocked=locks.lost())
+                    if stage.report.refused:
+                        raise MdmemError(
+                            f"{path} was not saved: {stage.report.refused[-1].reason}."
+                        )
+
+                saved = opened.save(plan, [path])
+                opened.delivered(saved, None)
+                if saved.report.conflicts:
+                    raise MdmemError(
+                        f"The edit to {path} met another writer's, which stays. Yours is saved as "
+                        "a conflict: see `mdmem status`."
+                    )
+        finally:
+            locks.release()
+    if failure:
+        raise failure

@@ -1,0 +1,48 @@
+"""Who holds a lock. A lock is named by a path: that of a routine, or of a state file."""
+
+import hashlib
+import json
+import os
+import re
+from typing import NamedTuple
+
+from mdmem import clock
+from mdmem.system import host_name
+
+
+class Holder(NamedTuple):
+    id: str
+    description: str
+
+    @classmethod
+    def here(cls, holder_id: str, what: str) -> "Holder":
+        """A holder that is this process."""
+        since = clock.now().strftime("%Y-%m-%d %H:%M:%S UTC")
+        return cls(holder_id, f"{what} (process {os.getpid()} on {host_name()}, {since})")
+
+
+class Claim(NamedTuple):
+    """What a ticket or a lease says."""
+
+    lock: str
+    holder: Holder
+    expires: float = 0
+    """For a lease: when it lapses unless it is renewed."""
+
+    def encode(self) -> str:
+        return json.dumps({**self._asdict(), "holder": self.holder._asdict()})
+
+    @classmethod
+    def decode(cls, text: str | bytes) -> "Claim | None":
+        try:
+            found = json.loads(text)
+            holder = Holder(str(found["holder"]["id"]), str(found["holder"]["description"]))
+            return cls(str(found["lock"]), holder, float(found["expires"]))
+        except (ValueError, KeyError, TypeError):
+            return None
+
+
+def slug(lock: str) -> str:
+    """A name for the lock that suits both a file and a ref."""
+    readable = re.sub(r"[^a-z0-9]+", "-", lock.lower().removesuffix(".md"))[-40:].strip("-")
+    return f"{readable}-{hashlib.sha256(os.fsencode(lock)).hexdigest()[:8]}".lstrip("-")

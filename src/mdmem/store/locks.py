@@ -1,0 +1,165 @@
+"""Named locks: tickets within this clone, and leases on the remote where there is one."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from mdmem.errors import MdmemError
+from mdmem.store.holder import Claim, Holder
+from mdmem.store.home import Home
+from mdmem.store.leases import Leases, RefusedError
+from mdmem.store.remote import Remote, UnreachableError
+from mdmem.store.repo import Repo
+from mdmem.store.tickets import Queue, local_claims
+from mdmem.system import FileLock
+
+_LONGEST_PAUSE = 5.0
+
+
+class LockedError(MdmemError):
+    """A lock was not free in time."""
+
+
+class Locks:
+    """The locks of one holder."""
+
+    def __init__(
+        self, home: Home, holder: Holder, names: Iterable[str], leased: Iterable[str] = ()
+    ) -> None:
+        self._repo, self._holder = home.repo, holder
+        self.names = sorted(names)  # One order for everyone, so that no two can deadlock.
+        self.leased = list(leased)
+        """The names that are held on the remote too."""
+        self.note: str | None = None
+        """Set if the locks hold only on this machine."""
+        self._seconds = home.repo.snapshot(home.tip()).config_or_default().lease
+        self._leases = home.remote and Leases(home.repo, home.remote, holder, self._seconds)
+        self._tickets: list[FileLock] = []
+        self._taken_over: set[str] = set()
+        self._renewer: threading.Thread | None = None
+        self._ended = threading.Event()
+
+    def acquire(
+        self,
+        wait: float,
+        is_unrecovered: Callable[[str], bool],
+        progress: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        """Takes every lock, or raises after `wait` seconds.
+
+        A dead holder keeps its place while `is_unrecovered` says that it has writes still to save.
+        """
+        deadline = time.monotonic() + wait
+
+        def until_free(name: str, attempt: Callable[[str], Holder | None], pace: float) -> None:
+            told, began = None, time.monotonic()
+            while (tried := time.monotonic()) and (rival := attempt(name)):
+                now = time.monotonic()
+                if now >= deadline:
+                    raise LockedError(
+                        f"Waited {wait:g} s for the lock on {name}, which is held by "
+                        f"{rival.description}. If that is stuck, run `mdmem unlock {name}`."
+                    )
+                if rival.id != told:
+                    progress(f"waiting for {name}, which is held by {rival.description}")
+                    told = rival.id
+                pause = max(0.01, (now - tried) * pace, (now - began) / 50)
+                time.sleep(min(_jittered(min(pause, _LONGEST_PAUSE)), deadline - now))
+
+        for name in self.names:
+            self._tickets.append(Queue(self._repo, name).join(self._holder))
+            until_free(name, lambda each: self._ahead_of_us(each, is_unrecovered), pace=0)
+        if not self._leases:
+            return
+        try:
+            for name in self.names:
+                until_free(name, self._leases.try_take, pace=10)
+                self.leased.append(name)
+                if not self._renewer:
+                    self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+                    self._renewer.start()
+        except (RefusedError, UnreachableError) as error:
+            why = str(error) or "the remote refuses both kinds of lease"
+            self.note = f"Ran under local locks only, because {why}."
+
+    def lost(self, *, ask_remote: bool = True) -> set[str]:
+        """The locks that were freed by hand or taken over. An outage alone loses none."""
+        if ask_remote and self._leases and self.leased:
+            with suppress(UnreachableError):
+                self._taken_over |= self._leases.renew(self.leased, only_if_old=True)
+        freed = {name for name in self.names if not Queue(self._repo, name).has(self._holder.id)}
+        return freed | self._taken_over
+
+    def release(self) -> None:
+        self._stop_renewing()
+        try:
+            if self._leases and self.names:  # All: we may have been stopped in mid-push.
+                with suppress(UnreachableError):  # They lapse.
+                    self._leases.release(self.names)
+        finally:
+            for name in self.names:
+                Queue(self._repo, name).remove(self._holder.id)
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Leaves the locks as a dead process would."""
+        self._stop_renewing()
+        while self._tickets:
+            self._tickets.pop().release()
+
+    def _ahead_of_us(self, name: str, is_unrecovered: Callable[[str], bool]) -> Holder | None:
+        queue = Queue(self._repo, name)
+        while (first := queue.first()) and first[0].id != self._holder.id:
+            holder, is_alive = first
+            if is_alive or is_unrecovered(holder.id):
+                return holder
+            queue.remove(holder.id)
+        return None
+
+    def _keep_renewing(self) -> None:
+        while not self._ended.wait(self._seconds / 3):
+            with suppress(UnreachableError, MdmemError, OSError), Repo(self._repo.root) as repo:
+                if remote := Remote.of(repo):
+                    leases = Leases(repo, remote, self._holder, self._seconds)
+                    self._taken_over |= leases.renew(list(self.leased))
+
+    def _stop_renewing(self) -> None:
+        self._ended.set()
+        if self._renewer:
+            self._renewer.join()
+
+
+def _jittered(seconds: float) -> float:
+    import random
+
+    return seconds * random.uniform(0.5, 1.5)
+
+
+def held_locks(home: Home) -> list[Claim]:
+    """Who holds what, here and on the remote if that answers."""
+    claims = local_claims(home.repo)
+    if leases := _anyones_leases(home):
+        with suppress(UnreachableError):
+            claims += [each.claim for each in leases.read() if each.claim and leases.is_live(each)]
+    return list({(claim.lock, claim.holder.id): claim for claim in claims if claim.lock}.values())
+
+
+def unlock(home: Home, name: str) -> list[Holder]:
+    """Frees a lock, whoever holds it, and gives those who did."""
+    holders = []
+    if leases := _anyones_leases(home):
+        try:
+            holders += leases.break_open(name)
+        except UnreachableError as error:
+            home.warnings.append(f"A lease may remain until it lapses, because {error}.")
+    queue = Queue(home.repo, name)
+    if first := queue.first():
+        queue.remove(first[0].id)
+        holders.append(first[0])
+    return list({holder.id: holder for holder in holders}.values())
+
+
+def _anyones_leases(home: Home) -> Leases | None:
+    nobody = Holder("", "no one")
+    return Leases(home.repo, home.remote, nobody, float("inf")) if home.remote else None

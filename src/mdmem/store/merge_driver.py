@@ -1,0 +1,63 @@
+"""mdmem's merge as a git merge driver, so that a person's `git pull` gets it too."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from mdmem.document.conflict import Conflict
+from mdmem.document.encoding import newline_of
+from mdmem.store.merge_file import merge_file
+from mdmem.store.repo import Repo
+from mdmem.system import replace_file
+
+_ATTRIBUTES = b"*.md merge=mdmem\n"
+
+
+def install(repo: Repo) -> None:
+    """Sets the driver up for this clone, as git requires. No tracked file changes."""
+    python = shlex.quote(sys.executable)
+    # Should mdmem be uninstalled, git's own merge takes over.
+    command = (
+        f"if {python} -P -c 'import mdmem' 2>/dev/null; "
+        f"then {python} -P -m mdmem merge-driver -- %O %A %B %P; "
+        "else git merge-file -L ours -L base -L theirs %A %O %B; fi"
+    )
+    repo.git("config", "--local", "merge.mdmem.driver", command)
+    repo.git("config", "--local", "merge.mdmem.name", "mdmem's merge by entry")
+    replace_file(_attributes(repo), _ATTRIBUTES + _other_attributes(repo))
+
+
+def uninstall(repo: Repo) -> None:
+    repo.git.attempt("config", "--local", "--remove-section", "merge.mdmem")
+    replace_file(_attributes(repo), _other_attributes(repo))
+
+
+def _attributes(repo: Repo) -> Path:
+    return repo.common_dir / "info" / "attributes"
+
+
+def _other_attributes(repo: Repo) -> bytes:
+    file = _attributes(repo)
+    return file.read_bytes().replace(_ATTRIBUTES, b"") if file.exists() else b""
+
+
+def merge_for_git(repo: Repo, base: Path, ours: Path, theirs: Path, path: str) -> bool:
+    """Merges into `ours`. A true conflict is marked as git would, and then this gives False."""
+    conflicts = []
+
+    def marked(conflict: Conflict) -> str:
+        conflicts.append(conflict)
+        end = newline_of(conflict.ours + conflict.theirs)
+        return f"<<<<<<< ours{end}{conflict.ours}======={end}{conflict.theirs}>>>>>>> theirs{end}"
+
+    kind = repo.snapshot(repo.resolve("HEAD")).config_or_default().kind_of(path)
+    was, mine, other = (file.read_bytes() for file in (base, ours, theirs))
+    merged = (
+        merge_file(path, kind, was, mine, other, marked) if kind not in (None, "rules") else None
+    )
+    if merged is None:
+        labels = ("-L", "ours", "-L", "base", "-L", "theirs")
+        files = (str(file.resolve()) for file in (ours, base, theirs))
+        return repo.git.attempt("merge-file", *labels, *files).ok
+    ours.write_bytes(merged)
+    return not conflicts

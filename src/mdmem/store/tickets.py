@@ -1,0 +1,60 @@
+"""Locks within one clone: a queue of tickets for each, first come, first served.
+
+A ticket is a file that its process keeps locked, so the ticket of a dead process can be told.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from mdmem.store.holder import Claim, Holder, slug
+from mdmem.store.repo import Repo
+from mdmem.system import FileLock
+
+
+class Queue:
+    """The tickets for one lock. The first holds it."""
+
+    def __init__(self, repo: Repo, lock: str) -> None:
+        self._repo = repo
+        self._lock = lock
+        self._folder = repo.private / "locks" / slug(lock)
+
+    def join(self, holder: Holder) -> FileLock:
+        with self._repo.writing():
+            tickets = self._tickets()
+            number = int(tickets[-1].name.partition("-")[0]) + 1 if tickets else 0
+            # It is locked before it can be seen, or it would look like a dead process's.
+            ticket = FileLock(self._repo.private / "new-ticket")
+            ticket.acquire(holder=Claim(self._lock, holder).encode())
+            self._folder.mkdir(parents=True, exist_ok=True)
+            ticket.path = ticket.path.rename(self._folder / f"{number:012}-{holder.id}")
+            return ticket
+
+    def first(self) -> tuple[Holder, bool] | None:
+        """The holder, and whether its process is alive."""
+        for path in self._tickets()[:1]:
+            claim = Claim.decode(FileLock(path).holder())
+            holder = claim.holder if claim else Holder(path.name.partition("-")[2], "a process")
+            return holder, FileLock(path).is_held()
+        return None
+
+    def has(self, holder_id: str) -> bool:
+        return any(path.name.endswith(f"-{holder_id}") for path in self._tickets())
+
+    def remove(self, holder_id: str) -> None:
+        for path in self._tickets():
+            if path.name.endswith(f"-{holder_id}"):
+                path.unlink(missing_ok=True)
+
+    def _tickets(self) -> list[Path]:
+        with suppress(FileNotFoundError):
+            return sorted(self._folder.iterdir())
+        return []
+
+
+def local_claims(repo: Repo) -> list[Claim]:
+    """The first ticket of each queue, if its process is alive."""
+    queues = (sorted(folder.iterdir()) for folder in sorted(repo.private.glob("locks/*/")))
+    tickets = (FileLock(paths[0]) for paths in queues if paths)
+    claims = (Claim.decode(ticket.holder()) for ticket in tickets if ticket.is_held())
+    return [claim for claim in claims if claim]
