@@ -107,6 +107,14 @@ def test_a_date_in_a_sentence_does_not_make_a_subheading_an_entry():
     assert dates(text) == ["2026-03-02", "2026-03-02"]
 
 
+@pytest.mark.parametrize(
+    "subheading", ["Next catalyst: Apr 28", "Earnings (2026-04-28)", "Due: Mar 11"]
+)
+def test_a_subheading_that_looks_ahead_is_part_of_its_entry(subheading):
+    text = f"## Mar 05\nA.\n## Mar 09\n### {subheading}\n### Decision\nHOLD\n"
+    assert dates(text) == ["2026-03-05", "2026-03-09"]
+
+
 def test_headings_that_only_group_dated_items_are_not_entries():
     text = "# Log\n## February\n- 2026-02-27 a\n## March\n- 2026-03-02 b\n- 2026-03-03 c\n"
     assert dates(text) == ["2026-02-27", "2026-03-02", "2026-03-03"]

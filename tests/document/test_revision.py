@@ -92,6 +92,89 @@ def test_a_late_entry_takes_its_place_by_date():
     assert text.index("Dry.") < text.index("Late.") < text.index("Thick.")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        SHAPES["bullets"] + "\n#1 lesson: keep it\n",
+        SHAPES["bullets"].replace("\n\n", "\n\n### Always keep it\n", 1),
+        "# We keep it at 150",
+        "## Why we keep it\n- 2026-03-10 stopped out\n",
+    ],
+)
+def test_a_line_that_starts_with_a_hash_is_not_lost(text):
+    assert "keep it" in revise(SHAPES["bullets"], text).text
+
+
+def test_a_new_log_keeps_its_preamble_even_if_an_entry_has_to_be_sealed():
+    text = revise("", "# Notes\nNo nuts.\n\n## 2026-03-10\n```\nopen\n").text
+    assert (text.startswith("# Notes\nNo nuts.\n"), len(ids(text))) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("base", "text", "kept"),
+    [
+        ("## 2026-03-09 09:30 — Fill\nACME\n", "## 2026-03-09 10:45 — Fill\nACME\n", "10:45"),
+        (SHAPES["bullets"], "## 2026-03-10 14:35 ET — Sold\n", "14:35 ET Sold"),
+        (LOG, "| Date | Entry | Stop |\n|-|-|-|\n| 2026-03-10 | 150 | 135 |\n", "Stop: 135"),
+    ],
+)
+def test_reshaping_keeps_times_and_the_names_of_columns(base, text, kept):
+    assert kept in revise(base, text).text
+
+
+def test_a_heading_after_an_undated_list_does_not_double_the_list():
+    base = SHAPES["undated bullets"]
+    revised = revise(base, f"{base}\n{NOTE}")
+    assert (ids(revised.text)[:2], len(revised.added), revised.restored) == (ids(base), 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "old", "new"),
+    [("table", " | ", "|"), ("bullets", "- [", "* ["), ("newest first", "\n## ", "\n### ")],
+)
+def test_reformatting_is_no_change(shape, old, new):
+    assert revise(SHAPES[shape], SHAPES[shape].replace(old, new)).text == SHAPES[shape]
+
+
+@pytest.mark.parametrize(
+    ("base", "text"),
+    [
+        ("# Log\n- 2026-03-10 BUY ACME 12\n", "- 2026-03-10 BUY BOLT 12\n"),
+        ("## 2026-03-10\nBought ACME at open.\n", "## 2026-03-10\nSold BOLT midday.\n"),
+    ],
+)
+def test_another_entry_of_the_same_day_is_no_amendment(base, text):
+    assert [draft.marker.amends for draft in revise(base, text).added] == [None]
+
+
+def test_a_row_that_is_filled_in_where_it_stands_is_amended():
+    base = "| Date | Stock | Closed | State |\n|-|-|-|-|\n| 2026-03-02 | ACME | | open |\n"
+    (draft,) = revise(base, base.replace("| | open", "| 2026-03-09 | closed")).added
+    assert [draft.marker.amends] == ids(base)
+
+
+def test_the_same_edit_again_adds_nothing_unless_another_came_between():
+    text = LOG
+    for word, added in [("Damp.", 1), ("Damp.", 0), ("Soaked.", 1), ("Damp.", 1)]:
+        revised = revise(text, text.replace("Wet.", word, 1))
+        assert len(revised.added) == added
+        text = revised.text
+
+
+def test_a_section_with_a_dated_bullet_stays_one_entry():
+    section = "\n## Midday scan\nSold ACME.\n- 2026-03-18 FOMC\n- keep cash\n"
+    assert len(ids(revise(LOG, LOG + section).text)) == 3
+
+
+def test_the_whole_log_appended_to_itself_is_not_doubled():
+    assert revise(LOG, f"{LOG}{LOG}\n{NOTE}").text == f"{LOG}\n{NOTE}"
+
+
+def test_an_entry_past_the_limit_does_not_stop_the_one_beside_it():
+    revised = revise(LOG, f"{LOG}\n## 2026-03-09\n{'x' * 2**21}\n\n{NOTE}")
+    assert (revised.text, revised.too_large) == (f"{LOG}\n{NOTE}", True)
+
+
 @given(any_log, hostile_text, hostile_text)
 def test_whatever_an_agent_adds_the_old_entries_stay_and_its_words_are_saved(log, above, below):
     text = revise(log, f"{above}\n{log}\n{below}\n\nlast words\n").text

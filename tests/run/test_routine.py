@@ -18,6 +18,7 @@ def load(repo, text):
     [
         ("wirtes: [a]", "Did you mean 'writes'"),
         ("timeout: 1m\nschedule: * * * * *", "routines/x.md, line 3"),
+        ('timeout: !!int ""', "not valid YAML"),
         ("- a list", "key: value"),
         ("timeout: soon", "15m"),
         ("timeout: 0", "15m"),

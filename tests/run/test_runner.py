@@ -138,6 +138,16 @@ def test_tools_save_at_once_on_the_runs_terms_and_nothing_is_saved_twice(repo):
     assert repo.git("log", "--format=%B").count(f"Mdmem-Run: {run.id}") == 3
 
 
+def test_a_change_that_is_saved_and_then_undone_is_no_write(repo):
+    assert repo.run("change('100', '90'); mdmem('save'); change('90', '100')", "free").wrote == ()
+
+
+def test_what_the_agent_commits_on_a_branch_that_it_leaves_is_saved(repo):
+    git = "for args in {}: subprocess.run(['git', *args.split()], check=True)\n"
+    code = git.format(["switch -c claude/x"]) + NOTE + git.format(["commit -am x", "switch main"])
+    assert (repo.run(code).outcome, repo.saved(LOG).count("Seen.")) == ("ok", 1)
+
+
 def test_an_overwritten_log_keeps_its_entries(repo):
     assert repo.run("LOG.write_text('Today was fine.')").outcome == "ok"
     assert repo.saved(LOG).startswith(FILES[LOG])

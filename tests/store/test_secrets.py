@@ -19,7 +19,8 @@ KEYS = [
 
 @pytest.mark.parametrize("key", KEYS)
 def test_a_known_key_is_removed_whole_and_the_rest_is_kept(key):
-    assert redact(f"Used {key} today.") == "Used [REDACTED] today."
+    for text in ("Used {} today.", '"Bad key:\\n{}"'):
+        assert redact(text.format(key)) == text.format("[REDACTED]")
 
 
 @pytest.mark.parametrize(
@@ -29,6 +30,10 @@ def test_a_known_key_is_removed_whole_and_the_rest_is_kept(key):
         '"api_key": "{}"',
         "APCA-API-SECRET-KEY: {}",
         "Authorization: Bearer {}",
+        "| api_key | {} |",
+        "api_key   =   {}",
+        '"token": "{}"',
+        "https://example.com/quote?symbol=A&token={}&x=1",
         "postgres://desk:{}@db/x",
         "https://hooks.slack.com/services/{}",
     ],
@@ -45,6 +50,8 @@ def test_a_value_that_is_labelled_as_a_secret_is_removed(line):
         "order id 61e69015-8549-4bfd-b9c3-01e75843f47d, key: desk-20260310-AAPL-buy-0001",
         "Bought 12 BRK.B at $412.50; token: 0x6b175474e89094c44da98b954eedeac495271d0f",
         "a risk-adjusted-return-of-12-percent-a-year, task-0123456789abcdef0123456789",
+        "orders AK20260310ACME000123 and PK202603100000001234",
+        "/sk-or-samsung-who-wins-the-hbm-race and http://localhost:8080?email=a@example.com",
         "The secret: patience. See https://example.com:8080/a@b and ISIN US0378331005.",
     ],
 )
@@ -52,19 +59,28 @@ def test_hashes_order_ids_and_prices_are_not_secrets(text):
     assert redact(text) == text
 
 
-def test_variables_are_secret_by_their_name_or_because_a_routine_needs_them():
-    environment = {
-        "BROKER_TOKEN": "plain words here",
-        "LOGIN": "hunter-two",
-        "BASE_URL": "https://example.com",
-        "MAX_TOKENS": "100000000",
-        "USE_AUTH": "true",
-        "EDITOR": "emacsclient",
-    }
-    secrets = secrets_in(environment, needs=["LOGIN", "BASE_URL"])
-    assert redact(" | ".join(environment.values()), secrets) == (
-        "[REDACTED] | [REDACTED] | https://example.com | 100000000 | true | emacsclient"
-    )
+@pytest.mark.parametrize("text", ["postgres://u:{}@host/db", "password={}"])
+def test_a_password_goes_on_through_its_punctuation(text):
+    assert redact(text.format(f"{BODY}!@rest")) == text.format("[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        *[(name, "p@ss1!x", True) for name in ("PGPASSWORD", "DB_PWD", "APITOKEN", "LOGIN")],
+        ("BROKER_TOKEN", "plain words here", True),
+        ("ALERT_URL", "https://example.com/hook/abcdef123456", True),
+        ("ALERT_URL", "https://paper-api.example.com/v2", False),
+        ("WATCHLIST", "AAPL,MSFT", False),
+        ("TOKEN_LIMIT", "100000000", False),
+        ("AUTH_TYPE", "password", False),
+        ("SORT_KEY", "timestamp", False),
+        ("PWD", "/srv/desk", False),
+    ],
+)
+def test_a_variable_is_secret_by_its_name_or_because_a_routine_needs_it(name, value, is_secret):
+    secrets = secrets_in({name: value}, needs=["LOGIN", "ALERT_URL", "WATCHLIST"])
+    assert redact(f"Saw {value}.", secrets) == f"Saw {'[REDACTED]' if is_secret else value}."
 
 
 def test_no_secret_reaches_any_git_object(repo):

@@ -110,6 +110,15 @@ def test_a_log_that_is_not_utf8_keeps_its_bytes(repo, stored):
     assert "Café" in repo.memory.context().text.encode().decode()
 
 
+def test_utf8_typed_into_a_windows_1252_log_disturbs_no_entry(repo):
+    repo.commit({LOG: b"## 2026-03-02\ncaf\xe9\n"})
+    repo.write({LOG: b"## 2026-03-02\ncaf\xe9\n" + "\n## 2026-03-10 — naïve\n".encode()})
+    repo.memory.save()
+    assert (
+        (repo.root / LOG).read_bytes().decode("cp1252").endswith("café\n\n## 2026-03-10 — naïve\n")
+    )
+
+
 def test_a_binary_file_is_not_taken_for_a_log(repo):
     repo.commit({LOG: b"\x89PNG\0\0"})
     with pytest.raises(MdmemError, match="not a text file"):

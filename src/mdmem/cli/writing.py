@@ -7,10 +7,9 @@ import click
 
 from mdmem.cli.output import complain, json_option, report_saved
 from mdmem.document.encoding import decode
-from mdmem.document.entry import Entry
+from mdmem.document.entry import ENTRY_LIMIT, Entry
 from mdmem.errors import MdmemError
 from mdmem.memory.facade import Memory, Save
-from mdmem.store.files import ENTRY_LIMIT
 
 
 class _TakesText(click.Command):

@@ -2,10 +2,12 @@
 
 import re
 from collections import deque
+from itertools import islice
 from typing import NamedTuple
 
 from mdmem.document.entry import gist, without_markers
-from mdmem.document.log import Log, Record
+from mdmem.document.log import Log, Record, after_date
+from mdmem.document.style import content_of
 
 _CANDIDATES = 50  # How many vanished entries a changed one is compared with.
 
@@ -43,39 +45,87 @@ def compare(base: Log, later: Log) -> Comparison:
     matched = {old.start for old, _ in kept}
     gone = {old.entry.id: old for old in base.oldest_first if old.start not in matched}
 
-    # With every old entry gone and fewer in their place, the file was written over, not edited.
-    overwritten = not kept and len(new) < len(gone)
-    by_date: dict[object, list[Record]] = {}
+    edited, new = _reformatted(gone, new)
+
+    # With no old entry left, the file was written over, unless all else in it is as it was.
+    is_intact = _letters(next(base.frames())) == _letters(next(later.frames()))
+    overwritten = not (kept or edited) and (len(new) < len(gone) or not is_intact)
+    in_order = later.records[::-1] if base.newest_first else later.records
+    places = (
+        zip(in_order, base.oldest_first, strict=False) if len(in_order) >= len(base.records) else ()
+    )
+    same_place = {record.start: old for record, old in places}
+    by_date: dict[object, dict[str, Record]] = {}
     for old in gone.values():
-        by_date.setdefault(old.entry.date, []).append(old)
-    edited, added = [], []
+        by_date.setdefault(old.entry.date, {})[old.entry.id] = old
+    added = []
     for record in new:
-        candidates = by_date.get(record.entry.date, [])
         earlier = gone.get(record.entry.id)
         if earlier and earlier.entry.date != record.entry.date and _likeness(earlier, record) < 0.9:
             earlier = None  # Another day's entry, with a marker copied from this one.
         if not earlier and not overwritten:
-            earlier = _most_alike(record, candidates)
+            same_day = by_date.get(record.entry.date, {})
+            earlier = _most_alike(record, same_day, same_place.get(record.start))
         if earlier:
-            by_date[earlier.entry.date].remove(gone.pop(earlier.entry.id))
+            del by_date[earlier.entry.date][earlier.entry.id], gone[earlier.entry.id]
             edited.append((earlier, record))
         else:
             added.append(record)
     return Comparison(kept, edited, added, list(gone.values()))
 
 
-def _most_alike(record: Record, candidates: list[Record]) -> Record | None:
-    scores = [(_likeness(old, record), old) for old in candidates[:_CANDIDATES]]
-    score, best = max(scores, key=lambda pair: pair[0], default=(0.0, None))
-    return best if score >= 0.6 else None
+def _reformatted(
+    gone: dict[str, Record], new: list[Record]
+) -> tuple[list[tuple[Record, Record]], list[Record]]:
+    """Takes the entries that only changed their layout out of `gone`. Gives them, and the rest."""
+
+    def content(record: Record) -> tuple[object, str]:
+        return record.entry.date, gist(" ".join(content_of(record)))
+
+    waiting: dict[object, deque[Record]] = {}
+    for old in gone.values() if new else ():
+        waiting.setdefault(content(old), deque()).append(old)
+    pairs, rest = [], []
+    for record in new:
+        twins = waiting.get(content(record)) if waiting else None
+        if twins and record.span.head.marker in (None, twins[0].span.head.marker):
+            pairs.append((gone.pop(twins.popleft().entry.id), record))
+        else:
+            rest.append(record)
+    return pairs, rest
+
+
+def _letters(text: str) -> list[str]:
+    return re.findall(r"\w+", text)
+
+
+def _most_alike(record: Record, gone: dict[str, Record], replaced: Record | None) -> Record | None:
+    """The entry that `record` is an edit of. The one whose place it took needs less in common."""
+
+    def margin(old: Record) -> float:
+        if old.span.head.marker and not record.span.head.marker:
+            return _likeness(old, record) - 0.8  # An edit in place would have kept the marker.
+        return _likeness(old, record) - (0.3 if old is replaced else 0.6)
+
+    candidates = [replaced] if replaced and replaced.entry.id in gone else []
+    best = max([*candidates, *islice(gone.values(), _CANDIDATES)], key=margin, default=None)
+    return best if best and margin(best) >= 0 else None
 
 
 def _likeness(old: Record, new: Record) -> float:
-    """From 0 to 1: the share of words in common, or 0.6 at least under the same heading."""
-    before, after = gist(without_markers(old.entry.text)), gist(without_markers(new.entry.text))
-    if after.startswith(before):
+    """From 0 to 1: the share of words in common, or 0.6 at least under the same title."""
+    if gist(without_markers(new.entry.text)).startswith(gist(without_markers(old.entry.text))):
         return 1.0
-    old_words, new_words = (set(re.findall(r"\w[\w.:-]*", text)) for text in (before, after))
-    shared = 2 * len(old_words & new_words) / (len(old_words) + len(new_words) or 1)
-    same_heading = old.span.head.shape == "heading" and old.span.head.text == new.span.head.text
-    return max(shared, 0.6 + shared * 0.4) if same_heading else shared
+    before, after = _words(old), _words(new)
+    shared = 2 * len(before & after) / (len(before) + len(after) or 1)
+    head = old.span.head
+    same_title = (
+        head.shape == "heading" and head.text == new.span.head.text and after_date(head.text)
+    )
+    return 0.6 + shared * 0.4 if same_title else shared
+
+
+def _words(record: Record) -> set[str]:
+    head = record.span.head
+    text = f"{after_date(head.text, keep_time=True)}\n{record.entry.text[head.end - head.start :]}"
+    return set(re.findall(r"\w+(?:[.:-]\w+)*", text))

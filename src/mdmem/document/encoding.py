@@ -34,6 +34,14 @@ def decode(data: bytes) -> Decoded | None:
     return Decoded(text, codec)
 
 
+def decode_revision(data: bytes, of: Decoded) -> Decoded | None:
+    """Decodes a later version of a file. An agent adds UTF-8 lines even to a Windows-1252 file."""
+    if of.codec != "cp1252" or (decoded := decode(data)) is None or decoded.codec != "utf-8":
+        return decode(data)
+    lines = (readable(_characters(line)[0]) for line in data.splitlines(keepends=True))
+    return Decoded("".join(lines), "cp1252")
+
+
 def _characters(data: bytes) -> tuple[str, str]:
     for mark, codec in (
         (codecs.BOM_UTF16_LE, "utf-16-le"),

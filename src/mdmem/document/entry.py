@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 ID_LENGTH = 12
+ENTRY_LIMIT = 1024 * 1024
 
 _ID = r"[\w-]{1,64}"
 MARKER = re.compile(rf"<!-- mdmem id=({_ID})(?: amends=({_ID}))? -->", re.ASCII)

@@ -122,7 +122,7 @@ def _ids(path: str, text: str, oldest_first: Sequence[Span]) -> list[str]:
     return ids
 
 
-def after_date(line: str) -> str:
+def after_date(line: str, keep_time: bool = False) -> str:
     """`line` without the date and time that it opens with, if it does."""
     written = find_date(line)
     if not written or not leads(line, written.start):
@@ -133,7 +133,8 @@ def after_date(line: str) -> str:
     rest = rest.lstrip("])" if "[" in opened or "(" in opened else "").removeprefix(":")
     if "*" in opened:
         rest = rest.lstrip("*") if rest.startswith("*") else rest.replace("**", "", 1)
-    return re.sub(r"^(?:[\s—–:|·,]|-(?=\s))+", "", rest)
+    rest = re.sub(r"^(?:[\s—–:|·,]|-(?=\s))+", "", rest)
+    return f"{time[0].lstrip('T ,')} {rest}".strip() if keep_time and time else rest
 
 
 def _title(span: Span) -> str:

@@ -28,6 +28,7 @@ def outline(text: str, found: Sequence[Block]) -> list[Span]:
     undated: list[Span] = []
     index = 0
     top: int | None = None  # The shallowest level in this run of heading entries.
+    has_headings = False  # Once entries are dated headings, a dated list is part of one.
     while index < len(found):
         block = found[index]
         if block.shape != "heading":
@@ -37,12 +38,19 @@ def outline(text: str, found: Sequence[Block]) -> list[Span]:
             index, top = stop, None
             continue
         written, template = _heading_date(block)
-        if not block.marker and not template and _is_frame(text, found, index, written):
+        has_headings = has_headings or bool(
+            spans and spans[-1].written and spans[-1].head.prefix[:1] == "#"
+        )
+        if (
+            not block.marker
+            and not template
+            and _is_frame(text, found, index, written, has_headings)
+        ):
             index, top = index + 1, None
             continue
         top = min(top or 6, block.level if written or block.marker else max(block.level, 2))
         stop = index + 1
-        while stop < len(found) and not _interrupts(found[stop], top):
+        while stop < len(found) and not _interrupts(found[stop], top, block, written):
             stop += 1
         end = found[stop].start if stop < len(found) else len(text)
         spans.append(Span(block, _trimmed(text, block.end, end), written, template))
@@ -67,7 +75,9 @@ def _heading_date(block: Block) -> tuple[Written | None, bool]:
     return written, not written and not block.marker and find_template(block.text) is not None
 
 
-def _is_frame(text: str, found: Sequence[Block], index: int, written: Written | None) -> bool:
+def _is_frame(
+    text: str, found: Sequence[Block], index: int, written: Written | None, has_headings: bool
+) -> bool:
     """Whether a heading is the file's title, or only groups the entries under it."""
     block = found[index]
     if index == 0 and block.level == 1:
@@ -76,26 +86,35 @@ def _is_frame(text: str, found: Sequence[Block], index: int, written: Written | 
         return False
     stop = _next_heading(found, index + 1)
     if stop > index + 1:
-        return _is_dated(list(_records(text, found, index + 1, stop)))
+        return not has_headings and _is_dated(list(_records(text, found, index + 1, stop)))
     return (
         stop < len(found)
         and found[stop].level > block.level
         and not text[block.end : found[stop].start].strip()
-        and _interrupts(found[stop], top=0)
+        and _interrupts(found[stop], 0, block, None)
     )
 
 
-def _interrupts(block: Block, top: int) -> bool:
-    """Whether `block` ends a heading entry, as opposed to being part of its body."""
+def _interrupts(block: Block, top: int, head: Block, date: Written | None) -> bool:
+    """Whether `block` ends the entry that has this `head` and `date`, or is part of its body."""
     if block.marker:
         return True
     if block.shape != "heading":
         return False
-    return block.level <= top or is_dated_heading(block.text)
+    if block.level <= top:
+        return True
+    if not is_dated_heading(block.text):
+        return False
+    written = find_date(block.text)
+    if not written or not date or block.level <= head.level or leads(block.text, written.start):
+        return True
+    # "Midday — Mar 03" is a sibling. "Earnings: Apr 28" and "Earnings (Apr 28)" are subheadings.
+    days = ((written.month - date.month) * 31 + written.day - date.day + 186) % 372 - 186
+    return abs(days) <= 14 and (not days or not block.text[: written.start].rstrip().endswith(":"))
 
 
 def is_dated_heading(heading: str) -> bool:
-    """Whether a heading starts an entry or a template at any depth."""
+    """Whether a heading can start an entry or a template at any depth."""
     if written := find_date(heading):
         return set_off(heading, written.start)
     return (template := find_template(heading)) is not None and leads(heading, template[0])

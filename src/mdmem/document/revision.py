@@ -1,16 +1,17 @@
 """Turns whatever an agent did to a log into additions, which is all that a log allows."""
 
 import datetime as dt
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
-from mdmem.document.blocks import RULE, Opaque, is_delimiter_row, scan
+from mdmem.document.blocks import Opaque, scan
 from mdmem.document.compare import Comparison, compare, parse_revision
 from mdmem.document.encoding import BOM, lines_of, newline_of, with_newline
-from mdmem.document.entry import Entry, Marker, derive_id, gist, without_markers
+from mdmem.document.entry import ENTRY_LIMIT, Entry, Marker, derive_id, gist, without_markers
 from mdmem.document.insert import Addition, insert, suits
 from mdmem.document.log import Log, Record
+from mdmem.document.loose import loose_text
 from mdmem.document.seal import clean, has_conflict_markers
 from mdmem.document.style import Draft, content_of, style_of
 
@@ -21,8 +22,11 @@ class Revised(NamedTuple):
     text: str
     added: list[Draft]
     """New entries and amendments."""
-    restored: int
+    restored: int = 0
     """How many entries the revision had deleted."""
+    unused_title: str | None = None
+    too_large: bool = False
+    """An entry was left out, for being past the limit."""
 
 
 def amendment(of: Entry, entry_id: str, date: dt.date, body: str) -> Draft:
@@ -41,19 +45,62 @@ def apply_revision(
     An entry that `tip` already has is taken to be this one, delivered earlier. A caller that
     knows better passes `new_id`, and the entry is added again under an id of its own.
     """
-    ours = parse_revision(base, text)
+    ours = parse_revision(base, _without_second_copy(base, text))
+    if ours.records and not base.text.strip() and not tip.text.strip():
+        base = tip = ours.reparse(next(ours.frames()))  # A new log brings its own preamble.
     changes = compare(base, ours)
     typed = [_typed(record, today) for record in changes.added]
-    derived = [
-        *(each for old, new in changes.edited if (each := _edit(base, ours, old, new, today))),
-        *_loose_text(base, ours, tip, today),
+    frames = "".join(ours.frames())
+    # An undated list is read as a preamble once a heading follows it. It was not deleted.
+    unparsed = [old.entry.text for old in changes.removed[:1000] if old.entry.text in frames]
+    known = ["".join([*base.frames(), *unparsed]), "".join(tip.frames())]
+    loose = loose_text(ours, known, has_new_entries=bool(typed))
+    amendments = [_edit(tip, ours, old, new, today) for old, new in changes.edited]
+    notes = [
+        Addition(
+            Draft(Marker(derive_id(base.path, len(base.records), today, note)), today, "", note)
+        )
+        for note in loose.notes
     ]
-    if tip.text == base.text and not derived and _stands_as_typed(base, ours, changes, typed):
-        return Revised(text, [each.draft for each in typed], 0)
+    wanted = [*typed, *filter(None, amendments), *notes]
+    fitting = [each for each in wanted if not is_too_large(each.draft)]
+    is_simple = tip.text == base.text and loose.is_structure and len(fitting) == len(wanted)
+    if is_simple and _stands_as_typed(base, ours, changes, typed):
+        return Revised(ours.text, [each.draft for each in typed])
 
+    additions = list(_not_yet_in(tip, fitting, new_id))
+    return Revised(
+        insert(tip, additions),
+        [each.draft for each in additions],
+        restored=len(changes.removed) - len(unparsed),
+        unused_title=loose.title,
+        too_large=len(fitting) < len(wanted),
+    )
+
+
+def is_too_large(draft: Draft) -> bool:
+    return len((draft.title + draft.body).encode("utf-8", "replace")) > ENTRY_LIMIT
+
+
+def _without_second_copy(base: Log, text: str) -> str:
+    """Undoes `>>` where `>` was meant: the whole log, and then the whole log again."""
+    whole = base.text.removeprefix(BOM).strip()
+    if (
+        base.records
+        and gist(whole) != gist(base.records[0].entry.text)
+        and text.startswith(base.text)
+    ):
+        rest = text[len(base.text) :].lstrip().removeprefix(BOM)
+        if rest.startswith(whole):
+            return _without_second_copy(base, base.text.rstrip() + rest[len(whole) :])
+    return text
+
+
+def _not_yet_in(
+    tip: Log, additions: list[Addition], new_id: Callable[[], str] | None
+) -> Iterator[Addition]:
     landed = {record.entry.id: record for record in tip.records}
-    additions = []
-    for addition in [*typed, *derived]:
+    for addition in additions:
         marker, original = addition.draft.marker, addition.original
         twin = landed.get(marker.id)
         if twin and original and original.span.head.marker and not _same(twin, original):
@@ -61,13 +108,10 @@ def apply_revision(
             twin = landed.get(marker.id)  # Two writers made up the same id.
         elif twin and new_id and not marker.amends:
             marker, twin = marker._replace(id=new_id()), None
-        if twin:
-            continue
-        if marker != addition.draft.marker:
-            draft = addition.draft
-            addition = Addition(Draft(marker, draft.date, draft.title, draft.body))
-        additions.append(addition)
-    return Revised(insert(tip, additions), [each.draft for each in additions], len(changes.removed))
+        if not twin and marker == addition.draft.marker:
+            yield addition
+        elif not twin:
+            yield Addition(replace(addition.draft, marker=marker))
 
 
 def _same(one: Record, other: Record) -> bool:
@@ -88,58 +132,30 @@ def _left_open(source: str) -> bool:
     return any(isinstance(found, Opaque) and not found.closed for found in scan(source))
 
 
-def _edit(base: Log, ours: Log, old: Record, new: Record, today: dt.date) -> Addition | None:
-    before, after = (clean(without_markers(each.entry.text)) for each in (old, new))
-    if gist(before) == gist(after):
+def _edit(tip: Log, ours: Log, old: Record, new: Record, today: dt.date) -> Addition | None:
+    """The amendment for an edit. None if only the layout changed, or if it is already made."""
+    if _same(old, new) and old.entry.date == new.entry.date:
         return None
-    earlier = sum(record.entry.amends == old.entry.id for record in base.records)
-    entry_id = derive_id(old.entry.id, earlier, gist(after))
+    before, after = (clean(without_markers(each.entry.text)) for each in (old, new))
+    was, now = old.span.head, new.span.head
     if after.startswith(before + "\n"):
-        more = after[len(before) :]
+        body = after[len(before) :]
         if new == ours.records[-1]:  # Lines added to the end of the file, with no heading.
-            return Addition(Draft(Marker(entry_id), today, "", more))
-        return Addition(amendment(old.entry, entry_id, today, more))
-    title, body = content_of(new)
-    if new.span.head.shape == "heading" and new.span.head.text != old.span.head.text:
-        body = f"**{new.span.head.text if new.entry.date != old.entry.date else title}**\n\n{body}"
+            return Addition(Draft(Marker(derive_id(old.entry.id, gist(after))), today, "", body))
+    else:
+        body = content_of(new)[1]
+        if now.shape == "heading" and now.text != was.text:
+            body = f"**{now.text}**\n\n{body}"
+        elif old.entry.date != new.entry.date:
+            body = f"Dated {new.entry.date}: {body}"
+    # The file goes on showing the first version, so agents make the same edit again.
+    made = [
+        r.entry for r in tip.oldest_first if r.entry.amends == (old.entry.amends or old.entry.id)
+    ]
+    if made and made[-1].id == derive_id(old.entry.id, len(made) - 1, gist(after)):
+        return None
+    entry_id = derive_id(old.entry.id, len(made), gist(after))
     return Addition(amendment(old.entry, entry_id, today, body))
-
-
-def _loose_text(base: Log, ours: Log, tip: Log, today: dt.date) -> list[Addition]:
-    """New text outside any entry, such as a bare note, becomes an entry."""
-    frames = list(ours.frames())
-    if not tip.text.strip() and not base.text.strip() and ours.records:
-        del frames[0]  # A new log brings its own preamble.
-    known = _lines(base.frames()) | _lines(tip.frames())
-    additions = []
-    for index, frame in enumerate(frames):
-        new = []
-        for line in lines_of(frame.removeprefix(BOM)):
-            if known[gist(line)] > 0:
-                known[gist(line)] -= 1
-            elif not RULE.fullmatch(line):
-                new.append(line)
-        if not _only_structure(new, keep_headings=index > 0 and tip.text != base.text):
-            body = clean("".join(new))
-            entry_id = derive_id(base.path, len(base.records), today, gist(body))
-            additions.append(Addition(Draft(Marker(entry_id), today, "", body)))
-    return additions
-
-
-def _lines(frames: Iterable[str]) -> Counter[str]:
-    lines = (gist(line.removeprefix(BOM)) for frame in frames for line in lines_of(frame))
-    return Counter(filter(None, lines))
-
-
-def _only_structure(lines: list[str], keep_headings: bool) -> bool:
-    """Whether these lines are just a title, a heading over a group, or a table's header."""
-    return all(
-        not line.strip()
-        or (line.startswith("#") and not keep_headings)
-        or is_delimiter_row(line)
-        or is_delimiter_row(following)
-        for line, following in zip(lines, [*lines[1:], ""], strict=False)
-    )
 
 
 def _stands_as_typed(base: Log, ours: Log, changes: Comparison, typed: list[Addition]) -> bool:

@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from mdmem.document.blocks import RULE, Shape, cells
 from mdmem.document.dates import find_date, find_template, leads
@@ -135,8 +136,15 @@ def content_of(record: Record) -> tuple[str, str]:
     """An entry's title and body, apart from its date and its shape."""
     head = record.span.head
     if head.shape == "row":
-        return "", " · ".join(filter(None, map(after_date, cells(head.text))))
+        values = cells(head.text)
+        when = date_column(record.span.columns) or 0
+        values[when : when + 1] = [after_date(each, keep_time=True) for each in values[when:][:1]]
+        pairs = zip_longest(record.span.columns, values, fillvalue="")
+        return "", " · ".join(
+            f"{name}: {value}" if name else value for name, value in pairs if value
+        )
+    line = after_date(head.text, keep_time=True)
     rest = clean(without_markers(record.entry.text[head.end - head.start :]))
     if head.shape == "heading":
-        return after_date(head.text), rest
-    return "", clean(after_date(head.text) + "\n" + re.sub(r"(?m)^ {1,2}", "", rest))
+        return line, rest
+    return "", clean(line + "\n" + re.sub(r"(?m)^ {1,2}", "", rest))

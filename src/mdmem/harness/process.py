@@ -60,6 +60,8 @@ def run_agent(
         except OSError as error:
             pid_file.unlink()
             detail = f"{argv[0]} could not be started: {error.strerror}. {hint}"
+            if not turn.workspace.is_dir():
+                return Ended(Failure("agent-error", "The agent deleted its workspace."), output)
             return Ended(Failure("harness-missing", detail), output)
     lines = _Lines(turn.transcript.with_suffix(f".{follow}"), on_line)
     exited = threading.Event()

@@ -96,11 +96,10 @@ def _split(path: str, text: str) -> tuple[dict[str, object], str]:
     if not found:
         raise UsageError(f"{path} opens its frontmatter with --- and never closes it. Add a ---.")
     from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
 
     try:
         settings = YAML(typ="safe", pure=True).load(found[1])
-    except (YAMLError, ValueError, RecursionError) as error:
+    except Exception as error:  # Odd YAML also raises TypeError, IndexError and more.
         mark = getattr(error, "problem_mark", None)
         line = f", line {text.count(chr(10), 0, found.start(1)) + mark.line + 1}" if mark else ""
         raise UsageError(

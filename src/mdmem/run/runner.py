@@ -170,7 +170,7 @@ class _Runner:
                 return failure
             if (missing or report.conflicts) and not self._run.repairs:
                 raise _RepairNeededError(report)
-            detail = f"The agent did not write to {', '.join(missing)}, even when asked again."
+            detail = f"Nothing was written to {', '.join(missing)}, even after a repair turn."
             return Failure("no-write", detail) if missing else None
 
         self._progress("write: checking the changes")

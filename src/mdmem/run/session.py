@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,7 @@ from mdmem.store.home import Home
 from mdmem.store.locks import Locks
 from mdmem.store.permissions import Writer
 from mdmem.store.secrets import secrets_in
-from mdmem.store.stage import Edit, Refusal, Stage
+from mdmem.store.stage import Edit, Refusal, Stage, differ_in_words
 from mdmem.store.workspace import Workspace
 from mdmem.store.worktree import read_file
 from mdmem.store.write import Saved, save
@@ -93,6 +94,9 @@ class Session:
             stage.apply(changes, unlocked=self._fence(stage, changes))
             report = stage.report
             report.wrote.update(progress.wrote)
+            report.wrote.difference_update(
+                [each for each in progress.wrote if self._is_undone(each)]
+            )
             report.notes[:0] = [note for note in progress.notes if note not in report.notes]
             report.conflicts += [each for each in progress.conflicts if _is_open(stage, *each)]
             return conclude(stage)
@@ -101,6 +105,15 @@ class Session:
             progress = self.record.progress()
             changes = self._changes(progress, crashed)
             return save(self.home, planned, self.writer())
+
+    def _is_undone(self, path: str) -> bool:
+        """Whether a file that the agent rewrote and saved is back to what it was at the start."""
+        start, root = self.workspace.start, self.workspace.root
+        if start.config.kind_of(path) == "log" or not root.is_dir():
+            return False
+        with suppress(ContentError):
+            return not differ_in_words(start.read(path), read_file(root, path))
+        return False
 
     def _fence(
         self, stage: Stage, changes: list[Edit | Refusal], paths: Collection[str] = ()

@@ -12,7 +12,6 @@ from mdmem.document.sections import parse_sections
 from mdmem.errors import MdmemError, UsageError, did_you_mean
 from mdmem.store.config import CONFIG, Config, is_own_log, parse_config
 
-ENTRY_LIMIT = 1024 * 1024
 FILE_LIMIT = 64 * 1024 * 1024
 
 

@@ -34,13 +34,15 @@ class Outcome(NamedTuple):
 class Git:
     """Git, run in one folder."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, borrowing: Path | None = None) -> None:
+        """`borrowing` is another folder of objects to read from."""
         self.folder = folder
         self._environment = {
             **{name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES},
             "LANGUAGE": "en",
             "LC_MESSAGES": "C",
             "GIT_OPTIONAL_LOCKS": "0",
+            **({"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(borrowing)} if borrowing else {}),
         }
         self._servers: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
 

@@ -14,41 +14,50 @@ from mdmem.document.encoding import lines_of
 
 REDACTED = "[REDACTED]"
 
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"  # A key can follow an underscore, or JSON's "\n".
 _HAS_DIGIT = r"(?=[\w-]{0,200}\d)"
+_IS_RANDOM = r"(?=[\w-]{0,200}?(?:[A-Z\d]|[a-z]{20}))"  # As opposed to the words of a URL's slug.
 # Each pattern is tried only where the text holds one of its clues, in lower case. If it has a
 # group, that is the secret; otherwise all of the match is.
 _PATTERNS = {
-    (
-        "sk-",
-    ): rf"\bsk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{{20,}}|{_HAS_DIGIT}[A-Za-z0-9]{{20,}})",
+    ("sk-",): (
+        rf"{_START}sk-(?:(?:ant|proj|svcacct|admin|or-v1)-{_IS_RANDOM}[\w-]{{20,}}"
+        rf"|{_HAS_DIGIT}[A-Za-z0-9]{{20,}})"
+    ),
     ("pplx-", "xai-", "gsk_", "hf_", "npm_", "tvly-"): (
-        r"\b(?:pplx-|xai-|gsk_|hf_|npm_|tvly-(?:dev-)?)[A-Za-z0-9]{30,}"
+        _START + r"(?:pplx-|xai-|gsk_|hf_|npm_|tvly-(?:dev-)?)[A-Za-z0-9]{30,}"
     ),
     ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-"): (
-        r"\b(?:gh[pousr]_\w{30,}|github_pat_\w{22,}|glpat-[\w-]{20,})"
+        _START + r"(?:gh[pousr]_\w{30,}|github_pat_\w{22,}|glpat-[\w-]{20,})"
     ),
-    ("akia", "asia"): r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    ("aiza", "ya29."): r"\b(?:AIza[\w-]{35,}|ya29\.[\w-]{30,})",
-    ("pk", "ak"): rf"\b[PA]K{_HAS_DIGIT}(?:[A-Z0-9]{{18}}|[A-Z0-9]{{24}})(?![\w-])",  # Alpaca
-    ("xox", "xapp-"): r"\b(?:xox[abeoprs]|xapp)-[\w-]{10,}",
-    ("_live_", "_test_", "whsec_"): r"\b(?:[rs]k_(?:live|test)_|whsec_)[A-Za-z0-9]{16,}",
-    ("sg.",): r"\bSG\.[\w-]{22}\.[\w-]{43}",
-    ("pypi-",): r"\bpypi-AgE[\w-]{50,}",
+    ("akia", "asia"): _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])",
+    ("aiza", "ya29."): _START + r"(?:AIza[\w-]{35,}|ya29\.[\w-]{30,})",
+    # Alpaca. An order id of the same form has a date in it.
+    ("pk", "ak"): (
+        rf"{_START}[PA]K{_HAS_DIGIT}(?!\w{{0,24}}20\d\d[01]\d[0-3]\d)"
+        r"(?:[A-Z0-9]{24}|[A-Z0-9]{18})(?![A-Za-z0-9-])"
+    ),
+    ("xox", "xapp-"): _START + r"(?:xox[abeoprs]|xapp)-[\w-]{10,}",
+    ("_live_", "_test_", "whsec_"): _START + r"(?:[rs]k_(?:live|test)_|whsec_)[A-Za-z0-9]{16,}",
+    ("sg.",): _START + r"SG\.[\w-]{22}\.[\w-]{43}",
+    ("pypi-",): _START + r"pypi-AgE[\w-]{50,}",
     (":aa",): r"(?<!\d)\d{8,10}:AA[\w-]{33}",  # Telegram
-    ("eyj",): r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]+",
+    ("eyj",): r"(?:(?<![\w-])|(?<=\\n))eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]+",
     ("hooks.slack.com/", "/api/webhooks/"): (
         r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})"
     ),
-    ("://",): r"://[^\s/:@]{0,200}:([^\s/@$<{\[][^\s/@]{2,200})@",
+    ("://",): r"://[^\s/:@?#]{0,200}:(?![$<{\[]|\d+[?#])([^\s/]{3,200})@",
     (
         "bearer ",
         "basic ",
     ): r"(?i)(?:\bbearer|authorization: basic) ((?=\S{0,200}\d)[\w.~+/=-]{20,})",
     ("key", "secret", "token", "passw"): (
         r"(?i)(?:(?:api|access|secret|private)[ _-]?key(?:[_-]id)?|secret|passw(?:or)?d"
-        r"|(?:api|access|auth|bot|refresh)[ _-]?token|(?-i:_TOKEN))"
-        r"[\"'*`]{0,2} ?[=:][ \"'*`]{0,4}"
-        r"((?=[\w+/=-]{0,200}\d)(?=[\w+/=-]{0,200}[a-z])[\w+/=-]{16,})"
+        r"|(?:api|access|auth|bot|refresh)[ _-]?token|(?-i:_TOKEN)|[?&]token|\"token)"
+        r"[\"'*`]{0,2} {0,20}[=:|][ \"'*`]{0,20}(?!0x)"
+        # Words joined by dashes are no key. A password goes on through its punctuation.
+        r"((?=[\w+/=-]{0,200}\d|[a-z]{24})(?=[\w+/=-]{0,200}[a-z])[\w+/=-]{16,}"
+        r"(?:[!@#$%^.~]{1,9}[\w+/=-]+){0,9})"
     ),
     ("private key",): (
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
@@ -58,10 +67,16 @@ _PATTERNS = {
     ),
 }
 _SECRET_NAME = re.compile(
-    r"(?:^|_)(?:\w*KEY|SECRET|TOKEN|PASSWORD|PASSWD|PASS|CREDENTIALS?|AUTH|PAT|DSN|WEBHOOK)(?:_|$)"
+    r"SECRET|PASSW(?:OR)?D|PASSPHRASE|WEBHOOK|(?:KEY|KEY_ID|TOKEN|CREDENTIALS?)(?:_\d+)?$"
+    r"|_(?:PWD|PASS|AUTH|PAT|DSN)$|_(?:API_KEY|TOKEN)_(?!LIMIT|BUDGET|COUNT)"
 )
 _SETTING_NAME = re.compile(
-    r"(?:^|_)(?:FILE|PATH|DIR|SOCK|URL|ENDPOINT|HOST|REGION|MODE|MODEL|ENV)$|^GIT_CONFIG_KEY_"
+    r"(?:^|_)(?:FILE|PATH|DIR|SOCK|HOST|REGION|MODE|MODEL|ENV)$|^GIT_CONFIG_"
+)
+# Hiding a switch, a word, a list of tickers or a plain URL would blank out ordinary text.
+_ORDINARY = re.compile(
+    r".{0,5}|\d{6,7}|[A-Za-z]{6,7}|[A-Z.]{1,6}(?:, ?[A-Z.]{1,6})+"
+    r"|https?://[\w.:-]+(?:/(?:[A-Za-z_.-]{0,20}|v\d\w{0,6})){0,9}"
 )
 
 
@@ -84,14 +99,12 @@ def secrets_in(environment: Mapping[str, str], needs: Iterable[str] = ()) -> tup
     """The values of the variables that are named like secrets, or that a routine needs."""
     values = set(re.split(r"[\s,]+", environment.get("MDMEM_NOTIFY", "")))
     for name, value in environment.items():
-        named = _SECRET_NAME.search(name.upper())
-        if (named or name in needs) and ("WEBHOOK" in name or not _SETTING_NAME.search(name)):
-            values.update(map(str.strip, value.splitlines()))
-    # A short value is a switch or a number, and hiding it would blank out ordinary words.
-    long_enough = (each for each in values if len(each) >= (6 if each.isalnum() else 8))
-    kept = (
-        each for each in long_enough if len(each) >= 8 or not (each.isalpha() or each.isdigit())
-    )
+        if (_SECRET_NAME.search(name.upper()) or name in needs) and not _SETTING_NAME.search(name):
+            is_a_word = (
+                name.endswith("KEY") and name not in needs and re.fullmatch("[a-z]{0,11}", value)
+            )
+            values.update(() if is_a_word else map(str.strip, value.splitlines()))
+    kept = (each for each in values if not _ORDINARY.fullmatch(each))
     return tuple(Secret(each[:2], len(each), _digest(each)) for each in kept)
 
 

@@ -7,21 +7,23 @@ from typing import NamedTuple
 
 from mdmem import clock
 from mdmem.document.conflict import Conflict
-from mdmem.document.encoding import Decoded, decode, readable
+from mdmem.document.encoding import BOM, Decoded, decode, decode_revision, readable
 from mdmem.document.entry import ID_LENGTH, Entry, Marker, derive_id
 from mdmem.document.insert import Addition, insert
 from mdmem.document.log import Log
-from mdmem.document.revision import amendment, apply_revision
+from mdmem.document.revision import amendment, apply_revision, is_too_large
 from mdmem.document.seal import has_conflict_markers
 from mdmem.document.style import Draft
 from mdmem.errors import UsageError
 from mdmem.store.config import Kind
 from mdmem.store.conflicts import CONFLICTS, describe_conflict
-from mdmem.store.files import ENTRY_LIMIT, FILE_LIMIT, ContentError, as_text, too_large
+from mdmem.store.files import FILE_LIMIT, ContentError, as_text, too_large
 from mdmem.store.merge_file import merge_file
 from mdmem.store.permissions import Writer, refusal_to_append, refusal_to_rewrite
 from mdmem.store.secrets import redact
 from mdmem.store.snapshot import Snapshot
+
+_TOO_LARGE = "an entry may hold 1 MB, and one is larger. Save its text as a page, and log its name"
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,14 +161,15 @@ class Stage:
     def _rewrite(self, edit: Edit, kind: Kind | None) -> str | None:
         """Stages one edit, or gives the reason why not."""
         path, before, after, landed = edit.path, edit.before, edit.after, self.read(edit.path)
-        if after and (new := decode(after)):
-            old = (decode(before or b"") or Decoded("")).text
+        earlier = decode(before or b"") or Decoded("")
+        if after and (new := decode_revision(after, of=earlier)):
+            old = earlier.text
             if kind != "log" and has_conflict_markers(new.text) and not has_conflict_markers(old):
                 return "it holds git conflict markers. Remove them and save again"
             after = new.encode(self._redacted(path, new.text, old))
         if kind == "log":
-            self._revise(replace(edit, after=after), landed)
-        elif after == landed:
+            return self._revise(replace(edit, after=after), landed)
+        if after == landed:
             self._count(path, before, after)
         elif kind == "source" and (before, landed) != (None, None) and not self.writer.is_replay:
             return "a source never changes. Add a new file instead"
@@ -199,15 +202,12 @@ class Stage:
         base, ours, theirs = (as_text(edit.path, data).text for data in versions)
         self.report.conflicts.append((edit.path, Conflict(where, base, ours, theirs)))
 
-    def _revise(self, edit: Edit, landed: bytes | None) -> None:
+    def _revise(self, edit: Edit, landed: bytes | None) -> str | None:
         path, stored = edit.path, as_text(edit.path, landed)
         tip = self.tip.log(path, stored.text)
         base = tip if edit.before == landed else tip.reparse(as_text(path, edit.before).text)
         text = as_text(path, edit.after).text
         revised = apply_revision(base, text, tip, self._today, new_id if edit.is_fresh else None)
-        if not self.writer.is_replay:
-            for draft in revised.added:
-                _check_size(draft)
         if revised.text != stored.text:
             self._put(path, stored.encode(revised.text))
         if revised.added:
@@ -219,10 +219,12 @@ class Stage:
         for draft in revised.added:
             if draft.marker.amends and draft.marker.id not in text:
                 self._note(f"{path}: the edit to {draft.marker.amends} is saved as an amendment.")
+        if revised.unused_title:
+            self._note(f"{path} keeps its title, and not {revised.unused_title[:200]!r}.")
+        return _TOO_LARGE if revised.too_large else None
 
     def _count(self, path: str, before: bytes | None, after: bytes | None) -> None:
-        was, now = ((decode(data or b"") or Decoded(repr(data))).text for data in (before, after))
-        if "".join(was.lstrip("\ufeff").split()) != "".join(now.lstrip("\ufeff").split()):
+        if differ_in_words(before, after):
             self.report.wrote.add(path)
 
     def _put(self, path: str, data: bytes | None) -> None:
@@ -242,9 +244,11 @@ class Stage:
 
 
 def _check_size(draft: Draft) -> None:
-    size = len((draft.title + draft.body).encode("utf-8", "replace"))
-    if size > ENTRY_LIMIT:
-        raise ContentError(
-            f"An entry may hold 1 MB, and this one has {size:,} bytes. "
-            "Save the text as a page, and add a short entry that names it."
-        )
+    if is_too_large(draft):
+        raise ContentError(f"Nothing was added: {_TOO_LARGE}.")
+
+
+def differ_in_words(before: bytes | None, after: bytes | None) -> bool:
+    """Whether two versions of a file differ by more than whitespace."""
+    was, now = ((decode(data or b"") or Decoded(repr(data))).text for data in (before, after))
+    return "".join(was.lstrip(BOM).split()) != "".join(now.lstrip(BOM).split())

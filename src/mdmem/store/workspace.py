@@ -4,11 +4,13 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 
+from mdmem.errors import MdmemError
 from mdmem.store.files import ContentError
 from mdmem.store.git import Git
-from mdmem.store.objects import EXECUTABLE, LINK, Node
+from mdmem.store.objects import EXECUTABLE, LINK, Node, Objects
 from mdmem.store.paths import stays_inside
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
@@ -68,7 +70,29 @@ class Workspace:
                 found.append(Refusal(path, "it is a link or a device, and not a plain file"))
             elif change := self._change(path, bases.get(path, node and node.oid), bool(mode)):
                 found.append(change)
-        return found
+        taken = {*bases, *(change.path for change in found)}
+        return [*found, *(edit for edit in self._on_side_branches() if edit.path not in taken)]
+
+    def _on_side_branches(self) -> list[Edit]:
+        """What the agent committed to a branch that it then left."""
+        git_dir, edits = self.root / ".git", {}
+        head = (read_file(git_dir, "HEAD") or b"").removeprefix(b"ref: ").strip()
+        refs = [path for path, _ in self._walk(git_dir / "refs/heads", "refs/heads/")]
+        tips = {read_file(git_dir, ref) or b"" for ref in refs if os.fsencode(ref) != head}
+        commits = {tip.strip().decode() for tip in tips if tip.strip().isalnum()} - {
+            self.start.commit
+        }
+        if not commits:
+            return []
+        git = Git(self._repo.root, borrowing=git_dir / "objects")  # Never the agent's own config.
+        objects = Objects(git, self._repo.objects.algorithm)
+        with closing(git), suppress(MdmemError):
+            for commit in sorted(filter(None, commits)):
+                branch = Snapshot(git, objects, objects.resolve(commit))
+                for path, _, now in branch.changes_since(self.start):
+                    if now and now.is_file:
+                        edits[path] = Edit(path, self.start.read(path), branch.read(path))
+        return list(edits.values())
 
     def _change(self, path: str, base: str | None, exists: bool) -> Edit | Refusal | None:
         objects = self._repo.objects
