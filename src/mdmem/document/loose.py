@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from mdmem.document.blocks import RULE, is_delimiter_row
 from mdmem.document.encoding import BOM, lines_of
-from mdmem.document.entry import gist
 from mdmem.document.log import Log
 from mdmem.document.seal import clean
 
@@ -25,14 +24,14 @@ def loose_text(revised: Log, known: Iterable[str], has_new_entries: bool) -> Loo
     """The lines of `revised` that are in no entry, and in none of the `known` texts."""
     old: Counter[str] = Counter()
     for text in known:
-        old |= Counter(gist(line.removeprefix(BOM)) for line in lines_of(text))
+        old |= Counter(_key(line) for line in lines_of(text))
     notes, is_structure, title = [], True, None
     for index, frame in enumerate(revised.frames()):
         new: list[str] = []
         lines = lines_of(frame.removeprefix(BOM))
         for line, following in zip(lines, [*lines[1:], ""], strict=False):
-            if line.strip() and old[gist(line)] > 0:
-                old[gist(line)] -= 1
+            if line.strip() and old[_key(line)] > 0:
+                old[_key(line)] -= 1
             elif has_new_entries and not index and not title and line.startswith("# "):
                 title = line.strip()
             elif has_new_entries and _is_header(line, following) and index < len(revised.records):
@@ -43,6 +42,11 @@ def loose_text(revised: Log, known: Iterable[str], has_new_entries: bool) -> Loo
             notes.append(note)
             is_structure &= all(re.match(r"#{1,6} |\s*$", line) for line in new)
     return Loose(notes, is_structure, title)
+
+
+def _key(line: str) -> str:
+    """The same for a line that was only padded or realigned."""
+    return "|" if is_delimiter_row(line) else "".join(line.removeprefix(BOM).split())
 
 
 def _is_header(line: str, following: str) -> bool:

@@ -85,18 +85,17 @@ class Access:
 @contextmanager
 def access(start: Path) -> Iterator[Access]:
     """Opens the repo for one call. At its end, warnings go to the `mdmem` logger."""
-    with ExitStack() as stack:
-        origin = here = stack.enter_context(Repo(start))
-        root, run_id = enclosing_run(here) or (here.root, None)
-        if root != here.root:
-            origin = stack.enter_context(Repo(root))
-        opened = Access(start, here, origin, run_id)
-        try:
+    try:
+        with ExitStack() as stack:
+            origin = here = stack.enter_context(Repo(start))
+            root, run_id = enclosing_run(here) or (here.root, None)
+            if root != here.root:
+                origin = stack.enter_context(Repo(root))
+            opened = Access(start, here, origin, run_id)
+            stack.callback(warn, opened.home.warnings)
             yield opened
-        except OSError as error:
-            raise MdmemError(describe_os_error(error)) from error
-        finally:
-            warn(opened.home.warnings)
+    except OSError as error:
+        raise MdmemError(describe_os_error(error)) from error
 
 
 def warn(warnings: list[str]) -> None:

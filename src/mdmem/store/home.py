@@ -116,26 +116,29 @@ class Home:
         raise BlockedError(f"a hook or the remote refused the push ({pushed.complaint})")
 
     def _fetch(self, remote: Remote) -> bool:
-        """Whether the remote has the branch. It is asked for its default if we may not know it."""
-        head = f"refs/remotes/{remote.name}/HEAD"
-        sure = self._configured or self.repo.target_of(head)
-        if sure and remote.fetch(self.local_ref, f"refs/remotes/{self.name}"):
+        """Whether the remote has the branch. What is fetched may itself name another."""
+        sure = self._configured or self.repo.target_of(f"refs/remotes/{remote.name}/HEAD")
+        found = bool(sure and remote.fetch(self.local_ref, f"refs/remotes/{self.name}"))
+        if self._configured or not (found or self._fetch_default(remote)):
+            return found
+        self._configured = self._configured_branch()
+        if not self._configured or self._configured == self.branch:
             return True
-        if self._configured:
-            return False
+        self.branch = self._configured
+        return self._fetch(remote)
+
+    def _fetch_default(self, remote: Remote) -> bool:
+        """Asks the remote for its default branch, and remembers that as git would."""
         usual = [_HEADS + name for name in ("main", "master", self.branch)]
         refs = remote.refs("HEAD", *usual)
         found = [refs.get("HEAD", ""), *filter(refs.__contains__, usual)]
         if not (ref := next((each for each in found if each.startswith(_HEADS)), None)):
             return False
         self.branch = ref.removeprefix(_HEADS)
-        if not remote.fetch(ref, f"refs/remotes/{self.name}"):
+        tracking = f"refs/remotes/{self.name}"
+        if not remote.fetch(ref, tracking):
             return False
-        self.repo.git.attempt("symbolic-ref", head, f"refs/remotes/{self.name}")
-        self._configured = self._configured_branch()
-        if self._configured and self._configured != self.branch:
-            self.branch = self._configured
-            return self._fetch(remote)
+        self.repo.git.attempt("symbolic-ref", f"refs/remotes/{remote.name}/HEAD", tracking)
         return True
 
     def _missing(self, remote: Remote) -> str:

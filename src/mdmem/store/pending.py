@@ -26,8 +26,15 @@ def waiting(repo: Repo, tip: str | None) -> list[str]:
     """The commits that `tip` lacks, oldest first."""
     if not (pending := repo.resolve(PENDING)):
         return []
-    known = [f"^{commit}" for commit in (tip, repo.resolve(_BASE)) if commit]
-    return repo.git("rev-list", "--reverse", pending, *known).split()
+    # `rev-list` would be misled by commits that are older than their parents, as under a set clock.
+    known = [commit for commit in (tip, repo.resolve(_BASE)) if commit]
+    shared = repo.git.attempt("merge-base", "--all", pending, *known).output.decode().split()
+    commits: list[str] = []
+    commit: str | None = pending
+    while commit and commit not in shared and b"\nMdmem-Format: " in repo.objects.content(commit):
+        commits.append(commit)
+        commit = repo.resolve(commit + "^")
+    return commits[::-1]
 
 
 def rebased(repo: Repo, tip: str | None) -> str | None:
