@@ -15,6 +15,7 @@ import peer
 from bench import CONFIG, LOG, MDMEM, STATE, call, create_repo, print_header, print_row, scratch
 
 FILES = {"mdmem.toml": CONFIG, LOG: "# Log\n", STATE: "Count: 0\n"}
+PATIENCE = 180  # Seconds, after which the writers are stopped.
 UNION = {".gitattributes": "*.md merge=union\n"}
 WHOLE = r"(?m)^## .*\n(?:<!--.*\n)?### Idea\n(\w+)\n### Decision\nHOLD$"
 COLUMNS = (
@@ -52,12 +53,19 @@ def race(method: str, folders: list[Path], count: int) -> tuple[dict[str, str], 
     processes = [start(method, folder, f"w{n}", count) for n, folder in enumerate(folders)]
     let_go(processes)
     started = time.perf_counter()
+    for process in processes:
+        try:
+            process.wait(max(started + PATIENCE - time.perf_counter(), 0))
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
     outputs = [process.communicate()[0].splitlines() for process in processes]
     total = time.perf_counter() - started
     lines = {
         f"w{n}n{i}": line.split() for n, out in enumerate(outputs) for i, line in enumerate(out)
     }
-    return {k: v[0] for k, v in lines.items()}, total, max(float(v[1]) for v in lines.values())
+    unfinished = {f"w{n}n{i}": "unfinished" for n in range(len(folders)) for i in range(count)}
+    longest = max((float(line[1]) for line in lines.values()), default=total)
+    return unfinished | {word: line[0] for word, line in lines.items()}, total, longest
 
 
 def report(label: str, result: tuple[dict[str, str], float, float], log: str) -> None:

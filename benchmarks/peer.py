@@ -12,7 +12,7 @@ MISSING = "skipped: BASIC_MEMORY is not set"
 
 
 def configure(notes: Path) -> None:
-    """Points it at `notes`, with no updates, promotions or model downloads. Call inside `scratch`."""
+    """Points it at `notes`, with no updates or model downloads. Call this inside `scratch`."""
     notes.mkdir(exist_ok=True)
     os.environ.update(
         BASIC_MEMORY_HOME=str(notes),

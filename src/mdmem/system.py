@@ -139,6 +139,13 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def has_rebooted_since(file: Path) -> bool:
+    """Whether the machine has been started again since the file was written."""
+    import psutil
+
+    return psutil.boot_time() > file.stat().st_mtime
+
+
 def host_name() -> str:
     return os.uname().nodename
 

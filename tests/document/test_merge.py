@@ -84,6 +84,29 @@ def test_in_a_true_conflict_the_resolver_decides(old, ours, theirs, where):
     assert conflict.ours.strip() in ours
 
 
+AAPL = "## AAPL\nside: long\nqty: 10\nstop: none\n"
+TWO = "## Position\nAAPL\nstop: none\n\n## Position\nMSFT\nstop: none\n"
+
+
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs"),
+    [
+        (AAPL, AAPL.replace("none", "180"), AAPL.replace("AAPL", "MSFT").replace("10", "3")),
+        (TWO, TWO.replace("none", "180", 1), "## Position\nMSFT\nstop: none\n"),
+        ("", AAPL, AAPL.replace("10", "20")),
+        ("cash: 5\norder: open\n", "cash: 6\n", "cash: 6\norder: filled\n"),
+        ("- [ ] a\n- [ ] b\n- c\n", "- [x] a\n- c\n", "- [x] a\n- [x] b\n- c\n"),
+    ],
+)
+def test_a_change_never_lands_in_the_wrong_place_or_hides_another(base, ours, theirs):
+    text, conflicts = merged(base, ours, theirs)
+    assert (text, len(conflicts)) == (theirs, 1)
+
+
+def test_an_item_that_both_add_to_a_list_is_there_once():
+    assert merged("", "- milk\n- tea\n", "- milk\n- eggs\n") == ("- milk\n- eggs\n- tea\n", [])
+
+
 def test_both_sides_can_add_at_the_same_place():
     ours = PAGE.replace("  - a\n", "  - a\n  - b\n") + "Windy.\n"
     theirs = PAGE.replace("  - a\n", "  - a\n  - c\n") + "Dry.\n"

@@ -4,6 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from mdmem import Memory
+
 from support.repos import FILES, LOG, STATE
 from support.servers import ScriptedClaude, serving
 
@@ -27,7 +29,7 @@ def test_it_completes_a_routine_and_its_next_run_is_shown_what_it_wrote(repo, mo
         "Noted the heron.",
     ]
     steps = []
-    run = repo.memory.run("note", harness="claude", progress=steps.append)
+    run = Memory.open(repo.root, progress=steps.append).run("note", harness="claude")
     assert (run.outcome, run.message, run.wrote) == ("ok", "Noted the heron.", (LOG, STATE))
     assert (run.input_tokens, run.output_tokens) == (400, 40)
     assert any("mdmem append" in step for step in steps)

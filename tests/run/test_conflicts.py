@@ -37,6 +37,21 @@ def test_a_true_conflict_gets_a_repair_turn_with_both_versions(repo, racing):
     assert repo.cli("status").returncode == 0
 
 
+def test_a_conflict_stays_open_though_the_agents_line_stands_elsewhere(repo, racing):
+    repo.commit({STATE: "Cash: 100\n\n## Last week\n\nCash: 90\n"})
+    racing(("100", "80"))
+    assert repo.cli("status").returncode == 1
+
+
+def test_a_conflict_that_comes_again_after_it_was_settled_is_open_again(repo, racing):
+    before = repo.read(STATE)
+    racing(("100", "80"))
+    repo.memory.amend(repo.memory.entries("runs/conflicts.md")[0].id, "Settled.")
+    repo.commit({STATE: before})
+    racing(("100", "80"))
+    assert repo.cli("status").returncode == 1
+
+
 def test_what_stays_unsettled_is_in_status_and_every_context_until_it_is_amended(repo, hub, racing):
     install_hook(repo.root / ".git", "post-commit", "git push -q")
     assert "not settled" in racing(("100", "80")).notes[0]

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mdmem import MdmemError, UsageError
+from mdmem import MdmemError, Memory, UsageError
 
 from support.repos import FILES, LOG, STATE, Hub, wait_until
 
@@ -50,7 +50,7 @@ def test_routines_that_share_state_take_turns_and_the_second_reads_the_first(rep
             (repo.out / "go").touch()
 
     with hold(repo):
-        second = other.memory.run("two", command=other.agent(ADD_ONE), progress=let_go)
+        second = Memory.open(other.root, progress=let_go).run("two", command=other.agent(ADD_ONE))
     assert (second.outcome, second.notes, "Cash: 102" in other.read(STATE)) == ("ok", (), True)
     assert other.json("status")["notes"] == []
 
@@ -102,6 +102,29 @@ def test_a_lease_is_renewed_while_its_run_lives_and_lapses_when_it_stalls(repo, 
         first.send_signal(signal.SIGCONT)
     assert (repo.memory.runs()[0].reason, "Cash: 7\n" in hub.saved(STATE)) == ("lock-lost", True)
     assert (hub.git("for-each-ref", "refs/mdmem"), "lock [skip" in hub.git("log")) == ("", False)
+
+
+@pytest.mark.parametrize("outage", [0, 3.5])
+def test_an_outage_never_lets_a_leased_edit_land_over_anothers(repo, hub, monkeypatch, outage):
+    link = hub.root.with_name("link")
+    link.symlink_to(hub.root)
+    repo.git("remote", "set-url", "origin", str(link))
+    run = repo.run(f"os.remove({str(link)!r}); time.sleep({outage})\n{ADD_ONE}", "one")
+    assert (run.reason, "lock" in run.detail) == ("undelivered", bool(outage))
+    monkeypatch.setenv("MDMEM_NOW", "2026-03-11T00:00Z")
+    assert hub.clone("other").run(ADD_ONE, "two").outcome == "ok"
+    link.symlink_to(hub.root)
+    repo.memory.sync()
+    assert "after its lock was lost" in hub.saved("runs/conflicts.md")
+
+
+def test_unlocking_another_machines_lease_lets_the_run_that_waits_here_go_on(repo, hub):
+    other = hub.clone("other")
+    memory = Memory.open(
+        other.root, progress=lambda line: "waiting" in line and other.cli("unlock", STATE)
+    )
+    with hold(repo):
+        assert memory.run("two", command=other.agent(ADD_ONE)).outcome == "ok"
 
 
 def test_where_the_host_takes_no_lease_the_run_goes_on_and_the_ledger_says_so(repo, hub):

@@ -1,3 +1,5 @@
+import os
+
 import psutil
 import pytest
 
@@ -63,6 +65,8 @@ def test_recovery_redacts_secrets_that_only_the_dead_run_was_given(repo):
 
 def test_files_that_a_power_cut_emptied_or_dropped_are_not_saved(repo):
     kill_in_mid_run(repo, f"STATE.write_text('# St'); os.remove('{PAGE}'); add('Whole.')")
+    (marker,) = repo.root.glob(".git/mdmem/live/*")
+    os.utime(marker, (0, 0))  # From before the machine started.
     repo.memory.sync()
     assert (repo.saved(STATE), repo.saved(PAGE)) == (FILES[STATE], FILES[PAGE])
     assert ("Whole." in repo.saved(LOG), len(repo.memory.runs()[0].kept_out)) == (True, 2)
@@ -72,6 +76,7 @@ def test_a_notification_that_is_owed_goes_out_once_with_a_later_command(repo, in
     inbox.is_up = False
     repo.run("add('Seen.'); print('Hello.')")
     inbox.is_up = True
+    repo.write({".git/mdmem/owed/damaged.json": ""})
     repo.memory.sync()
     repo.memory.sync()
     assert [message["message"] for message in inbox.messages] == ["Hello."]

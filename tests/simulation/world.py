@@ -176,12 +176,15 @@ class World:
         assert log.startswith(FILES[LOG]), "an old entry changed"
         assert max(found.values(), default=1) == 1, f"doubled: {found.most_common(1)}"
         counts = {who: int(n) for who, n in re.findall(r"\| (clone\d) \| (\d+) \|", state)}
+        # An edit that waited out an outage is a conflict, if the file has changed meanwhile.
+        conflicts = self.clones[0].git("show", "main:runs/conflicts.md", check=False)
         for word in self.journal.read_text().split():
             who, _, number = word.partition("=")
             if word.startswith("other:"):
                 assert word[6:] in self._others(self.clones[0]), f"lost: {word}"
             else:
-                assert counts[who] >= int(number) if number else found[word], f"lost: {word}"
+                is_saved = counts[who] >= int(number) if number else found[word]
+                assert is_saved or f"| {who} | {number} |" in conflicts, f"lost: {word}"
         assert len(self.clones[0].memory.entries(LOG)) == 2 + len(found), "an entry is torn"
         assert OWN_WORDS not in state, "a person's edit was swept into a commit"
         assert self.clones[0].read(STATE) == state + OWN_WORDS, "a person's edit was disturbed"
@@ -192,7 +195,7 @@ class World:
             assert clone.read(LOG) == log
             dirty = [line for line in clone.status() if "other.md" not in line]
             assert dirty == ([f" M {STATE}"] if clone is self.clones[0] else []), dirty
-            assert clone.json("status")["findings"] == []
+            assert {each["kind"] for each in clone.json("status")["findings"]} <= {"conflict"}
         print(f"{self.tried} operations, {len(self.journal.read_text().split())} acknowledged")
 
 

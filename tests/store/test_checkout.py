@@ -104,6 +104,37 @@ def test_a_stale_lock_file_is_named_and_the_save_waits(repo, lock):
     assert (repo.read(LOG).count("Waiting."), repo.status()) == (1, [])
 
 
+def test_an_unresolved_conflict_in_the_index_is_left_alone(repo):
+    repo.change(LOG, "Quiet", "Stashed")
+    repo.git("stash", "-q")
+    repo.commit({LOG: FILES[LOG].replace("Quiet", "Committed")})
+    repo.git("stash", "pop", check=False)
+    with pytest.raises(UndeliveredError, match="unresolved conflict"):
+        repo.memory.append(LOG, "Waiting.")
+    assert repo.status() == [f"UU {LOG}"]
+
+
+def test_a_sparse_checkout_stays_sparse(repo, hub):
+    repo.git("sparse-checkout", "set", "routines")
+    other = hub.clone("other")
+    other.change(PAGE, "note", "thought")
+    other.memory.save()
+    repo.memory.sync()
+    assert (repo.status(), repo.memory.save().commit) == ([], None)
+
+
+def test_a_checkout_that_cannot_be_updated_is_completed_once_it_can(repo):
+    repo.commit({".gitattributes": "*.md filter=broken\n"})
+    for key, value in {"smudge": "false", "clean": "cat", "required": "true"}.items():
+        repo.git("config", f"filter.broken.{key}", value)
+    repo.memory.append(LOG, "First.")
+    with pytest.raises(UndeliveredError, match="could not be updated"):
+        repo.memory.append(LOG, "Second.")
+    repo.git("config", "--remove-section", "filter.broken")
+    repo.memory.sync()
+    assert (len(repo.memory.entries(LOG)), repo.status()) == (4, [])
+
+
 def test_a_hook_that_refuses_the_branch_is_named(repo):
     install_hook(repo.root / ".git", "reference-transaction", 'test "$1" != prepared')
     with pytest.raises(UndeliveredError, match="reference-transaction hook"):

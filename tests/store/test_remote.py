@@ -42,8 +42,20 @@ def test_an_edit_saved_twice_from_a_side_branch_lands_once(repo, hub):
     assert hub.saved(LOG).count("Typed.") == len(repo.memory.entries(LOG)) - 2 == 1
 
 
+def test_restoring_a_file_after_saving_it_does_not_undo_the_save(repo, hub):
+    repo.git("switch", "-qc", "side")
+    repo.write({STATE: FILES[STATE] + "Renew the passport.\n"})
+    repo.memory.save()
+    repo.git("restore", ".")
+    repo.change(STATE, "100", "9")
+    repo.memory.save()
+    assert hub.saved(STATE) == FILES[STATE].replace("100", "9") + "Renew the passport.\n"
+
+
 def test_the_home_branch_is_the_remotes_default_or_the_one_in_the_config(repo, hub):
-    hub.git("branch", "-m", "main", "trunk")
+    repo.memory.sync()
+    hub.git("branch", "trunk", "main")
+    hub.git("symbolic-ref", "HEAD", "refs/heads/trunk")
     repo.memory.append(LOG, "To the trunk.")
     assert "To the trunk." in hub.saved(LOG, "trunk")
     clone = hub.clone("clone")

@@ -1,5 +1,6 @@
 """Prints results for people, or as JSON for programs."""
 
+import os
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -10,15 +11,24 @@ from mdmem.errors import UndeliveredError, printable
 
 T = TypeVar("T")
 
+_ON, _OFF = "\ufdd0", "\ufdd1"  # Code points that are set aside for a program's own use.
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
 
 def say(text: str) -> None:
     """Prints a result. A pipe gets the text as it is; a terminal gets no control characters."""
-    text = printable(text) if sys.stdout.isatty() else text
+    if sys.stdout.isatty():
+        on, off = ("**", "**") if os.environ.get("NO_COLOR") else ("\x1b[1;33m", "\x1b[0m")
+        text = printable(text).replace(_ON, on).replace(_OFF, off)
     data = (text if text.endswith("\n") else text + "\n").encode("utf-8", "replace")
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
+
+
+def emphasised(text: str) -> str:
+    """Marks text that `say` is to print on a terminal."""
+    return _ON + text + _OFF
 
 
 def complain(text: str) -> None:

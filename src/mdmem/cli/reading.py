@@ -1,25 +1,62 @@
 """The commands that read the memory."""
 
+import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from mdmem.cli.output import json_option, report, table
+from mdmem.cli.arguments import TakesText
+from mdmem.cli.output import complain, emphasised, json_option, report, table
 from mdmem.document.entry import Entry
+from mdmem.errors import printable
 from mdmem.memory.facade import Memory
 
 
 @click.command()
 @click.option("--routine", metavar="R", help="Read as this routine would.")
+@click.option("--query", metavar="Q", help="Put the older entries that match Q first.")
 @click.option("--budget", type=click.IntRange(min=1), metavar="N", help="Use at most N tokens.")
 @json_option
 @click.pass_obj
-def context(folder: Path, routine: str | None, budget: int | None, as_json: bool) -> None:
+def context(
+    folder: Path, routine: str | None, query: str | None, budget: int | None, as_json: bool
+) -> None:
     """Print what a run would read.
 
     Example: mdmem context --routine pre-market
     """
-    report(Memory(folder).context(routine=routine, budget=budget), as_json, lambda each: each.text)
+    found = Memory(folder, complain).context(routine=routine, query=query, budget=budget)
+    report(found, as_json, lambda each: each.text)
+
+
+@click.command(cls=TakesText)
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(min=1), default=10, show_default=True, metavar="N")
+@click.option("--file", metavar="F", help="Only this file, folder or glob, with its archive.")
+@click.option("--since", metavar="D", help="Only entries of this day or later.")
+@click.option("--until", metavar="D", help="Only entries of this day or earlier.")
+@json_option
+@click.pass_obj
+def search(folder: Path, /, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Find entries by their words, best first. Put quotes around a phrase that must be there.
+
+    Example: mdmem search 'AAPL "stopped out"' --since 2026-01-01
+    """
+    query = " ".join(words)
+    hits = Memory(folder, complain).search(query, **options)
+    report(hits, as_json, lambda _: "\n\n".join(_hit(each, query) for each in hits) or "No match.")
+
+
+def _hit(entry: Entry, query: str) -> str:
+    """A terminal gets a snippet. A pipe is most often an agent, which needs the entry itself."""
+    from mdmem.recall.excerpt import around_match, snippet
+
+    place, thread = f"{entry.path}:{entry.line}  {entry.id}", (entry, *entry.amendments)
+    if not sys.stdout.isatty():
+        return "\n".join([place, *(around_match(e.text, query, 1500).rstrip() for e in thread)])
+    lines = (snippet(printable(each.text), query, 200, emphasised) for each in thread)
+    return "\n  ".join([f"{printable(place)}  {entry.date or ''}".rstrip(), *lines])
 
 
 @click.command()
@@ -51,7 +88,7 @@ def show(folder: Path, target: str, as_json: bool) -> None:
 
     Example: mdmem show memory/positions.md
     """
-    found = Memory(folder).show(target)
+    found = Memory(folder, complain).show(target)
     if isinstance(found, str):
         report({"path": target, "text": found}, as_json, lambda each: each["text"])
     else:

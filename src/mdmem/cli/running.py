@@ -34,12 +34,12 @@ def run(
 
     Example: mdmem run pre-market --harness claude
     """
-    memory = Memory(folder)
+    memory = Memory(folder, complain)
     if dry_run:
         report({"prompt": memory.prompt(routine)}, as_json, lambda each: each["prompt"])
         return
     interrupt_on_termination()
-    done = memory.run(routine, harness=harness, command=command, progress=complain)
+    done = memory.run(routine, harness=harness, command=command)
     report(done, as_json, lambda each: each.message if each.reason != "undelivered" else "")
     for line in done.kept_out:
         complain(f"Not saved: {line}.")

@@ -5,29 +5,16 @@ from pathlib import Path
 
 import click
 
+from mdmem.cli.arguments import TakesText
 from mdmem.cli.output import complain, json_option, report_saved
 from mdmem.document.encoding import decode
 from mdmem.document.entry import ENTRY_LIMIT, Entry
 from mdmem.errors import MdmemError
 from mdmem.memory.facade import Memory, Save
+from mdmem.store.paths import listed
 
 
-class _TakesText(click.Command):
-    """Lets TEXT start with a dash, as a list item or a negative number does."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        def shielded(word: str) -> str:
-            is_text = word.startswith("-") and word != "-" and not word.startswith("--")
-            is_text = (is_text and word != "-h") or word.startswith("---")
-            return "\0" + word if is_text else word
-
-        rest = super().parse_args(ctx, [shielded(word) for word in args])
-        for name, value in ctx.params.items():
-            ctx.params[name] = value.removeprefix("\0") if isinstance(value, str) else value
-        return rest
-
-
-@click.command(cls=_TakesText)
+@click.command(cls=TakesText)
 @click.argument("file")
 @click.argument("text")
 @click.option("--title", default="", metavar="T", help="A title for the entry.")
@@ -43,7 +30,7 @@ def append(folder: Path, file: str, text: str, title: str, key: str | None, as_j
     report_saved(lambda: memory.append(file, _text(text), title=title, key=key), as_json, _saved)
 
 
-@click.command(cls=_TakesText)
+@click.command(cls=TakesText)
 @click.argument("entry_id", metavar="ID")
 @click.argument("text")
 @json_option
@@ -53,7 +40,7 @@ def amend(folder: Path, entry_id: str, text: str, as_json: bool) -> None:
 
     Example: mdmem amend 3f9c1a7be204 "Filled at 150.10."
     """
-    report_saved(lambda: Memory(folder).amend(entry_id, _text(text)), as_json, _saved)
+    report_saved(lambda: Memory(folder, complain).amend(entry_id, _text(text)), as_json, _saved)
 
 
 @click.command()
@@ -80,6 +67,21 @@ def save(folder: Path, message: str | None, rules: bool, as_json: bool) -> None:
     # Leaving the rules out is what `save` is asked to do. Any other refusal is a failure.
     if any("it is a rules file" not in line for line in done.kept_out):
         sys.exit(1)
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def archive(folder: Path, as_json: bool) -> None:
+    """Move the oldest entries of each log that is past its size to its archive.
+
+    Example: mdmem archive
+    """
+
+    def in_words(created: list[str]) -> str:
+        return f"Moved old entries to {listed(created)}." if created else "No log is past its size."
+
+    report_saved(Memory(folder).archive, as_json, in_words)
 
 
 def _text(given: str) -> str:

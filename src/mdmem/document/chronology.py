@@ -10,7 +10,9 @@ _LATE = dt.timedelta(days=6)  # A "week ending" entry is dated a little after it
 _OUT_OF_ORDER = dt.timedelta(days=60)
 
 
-def settle_day_and_month(dates: Sequence[Written | None]) -> list[Written | None]:
+def settle_day_and_month(
+    dates: Sequence[Written | None], day_first: bool | None = None
+) -> list[Written | None]:
     """Reads each 01/02/2026 the way the rest of the file does. One left in doubt is dropped."""
     if not any(each and each.ambiguous for each in dates):
         return list(dates)
@@ -18,7 +20,7 @@ def settle_day_and_month(dates: Sequence[Written | None]) -> list[Written | None
         each._replace(month=each.day, day=each.month) if each and each.ambiguous else each
         for each in dates
     ]
-    shown = {each.day_first for each in dates if each} - {None}
+    shown = {day_first, *(each.day_first for each in dates if each)} - {None}
     if len(shown) == 1:
         return swapped if True in shown else list(dates)
     # Entries come days apart, not months: take the reading that is clearly the closer knit.
@@ -59,9 +61,14 @@ def is_newest_first(dates: Sequence[Written | None]) -> bool | None:
 
 
 def settle_years(
-    oldest_first: Sequence[Written | None], last_changed: Callable[[], dt.date]
+    oldest_first: Sequence[Written | None],
+    last_changed: Callable[[], dt.date],
+    earlier: dt.date | None = None,
 ) -> list[dt.date | None]:
-    """Gives each yearless date the year of its neighbours, or else of the file's last change."""
+    """Gives each yearless date the year of its neighbours, or else of the file's last change.
+
+    `earlier` is the date of the oldest entry, if that is known.
+    """
     dates = [
         dt.date(each.year, each.month, each.day) if each and each.year else None
         for each in oldest_first
@@ -69,7 +76,6 @@ def settle_years(
     if all(each is None or each.year for each in oldest_first):
         return dates
     latest = last_changed() + _LATE
-    earlier: dt.date | None = None
     for index, each in enumerate(oldest_first):
         if each and not each.year and earlier:
             ceiling = earlier + dt.timedelta(days=365) - _OUT_OF_ORDER

@@ -50,6 +50,7 @@ def compare(base: Log, later: Log) -> Comparison:
     # With no old entry left, the file was written over, unless all else in it is as it was.
     is_intact = _letters(next(base.frames())) == _letters(next(later.frames()))
     overwritten = not (kept or edited) and (len(new) < len(gone) or not is_intact)
+    rolled_over = later.continues.parts > base.continues.parts
     in_order = later.records[::-1] if base.newest_first else later.records
     places = (
         zip(in_order, base.oldest_first, strict=False) if len(in_order) >= len(base.records) else ()
@@ -63,7 +64,7 @@ def compare(base: Log, later: Log) -> Comparison:
         earlier = gone.get(record.entry.id)
         if earlier and earlier.entry.date != record.entry.date and _likeness(earlier, record) < 0.9:
             earlier = None  # Another day's entry, with a marker copied from this one.
-        if not earlier and not overwritten:
+        if not (earlier or overwritten or rolled_over):
             same_day = by_date.get(record.entry.date, {})
             earlier = _most_alike(record, same_day, same_place.get(record.start))
         if earlier:
@@ -103,7 +104,9 @@ def _most_alike(record: Record, gone: dict[str, Record], replaced: Record | None
     """The entry that `record` is an edit of. The one whose place it took needs less in common."""
 
     def margin(old: Record) -> float:
-        if old.span.head.marker and not record.span.head.marker:
+        if record.span.head.marker:
+            return -1  # It has an id of its own.
+        if old.span.head.marker:
             return _likeness(old, record) - 0.8  # An edit in place would have kept the marker.
         return _likeness(old, record) - (0.3 if old is replaced else 0.6)
 

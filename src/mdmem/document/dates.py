@@ -105,11 +105,11 @@ def _other_dates(line: str) -> Iterator[Written]:
             yield Written(*found.span(), year, first, second, ambiguous=first != second)
     for found in re.finditer(_DAY_FIRST, line):
         year = _year(found[3] or found[4])
-        if month := _month(found[2], year):
+        if month := month_named(found[2], year):
             yield Written(*found.span(), year, month, int(found[1]))
     for found in re.finditer(_MONTH_FIRST, line):
         year = _year(found[3])
-        if month := _month(found[1], year):
+        if month := month_named(found[1], year):
             yield Written(*found.span(), year, month, int(found[2]))
 
 
@@ -119,7 +119,7 @@ def _year(digits: str | None) -> int | None:
     return int(digits) + (2000 if len(digits) == 2 else 0)
 
 
-def _month(word: str, year: int | None) -> int | None:
+def month_named(word: str, year: int | None) -> int | None:
     if year:
         return _MONTHS.get(word.lower()) or _SHORT_MONTHS.get(word.lower())
     return None if word in ("may", "march", "mar") else _MONTHS.get(word.lower())

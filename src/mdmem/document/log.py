@@ -3,12 +3,13 @@
 import datetime as dt
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from mdmem.document.blocks import blocks, cells
 from mdmem.document.chronology import is_newest_first, settle_day_and_month, settle_years
+from mdmem.document.continuation import Continuation, read_continuation
 from mdmem.document.dates import find_date, leads
 from mdmem.document.entry import Entry, derive_id, gist, threaded
 from mdmem.document.outline import Span, outline
@@ -49,7 +50,10 @@ class Log:
     templates: tuple[Span, ...]
     newest_first: bool
     last_changed: Callable[[], dt.date]
-    always_newest_last: bool = False
+    name: str
+    """The path of the live log, which differs from `path` for an archive file."""
+    continues: Continuation
+    always_newest_last: bool
 
     @property
     def oldest_first(self) -> Sequence[Record]:
@@ -70,7 +74,8 @@ class Log:
 
     def reparse(self, text: str, breaks: Iterable[int] = ()) -> "Log":
         """Another version of the same log."""
-        return parse_log(self.path, text, self.last_changed, breaks, self.always_newest_last)
+        options = (self.name, self.always_newest_last)
+        return parse_log(self.path, text, self.last_changed, breaks, *options)
 
 
 def parse_log(
@@ -78,19 +83,26 @@ def parse_log(
     text: str,
     last_changed: Callable[[], dt.date],
     breaks: Iterable[int] = (),
+    name: str | None = None,
     always_newest_last: bool = False,
 ) -> Log:
-    """Parses a log. `last_changed` is called only if a date has no year."""
-    found = outline(text, blocks(text, breaks))
+    """Parses a log, or an archive file of the log `name`.
+
+    `last_changed` is called only if a date has no year.
+    """
+    continues, name = read_continuation(text), name or path
+    found = outline(text, blocks(text, breaks), continues.level)
     spans = [span for span in found if not span.is_template]
-    written = settle_day_and_month([span.written for span in spans])
-    newest_first = False if always_newest_last else is_newest_first(written)
+    written = settle_day_and_month([span.written for span in spans], continues.day_first)
+    newest_first = False if always_newest_last else continues.newest_first
+    if newest_first is None:
+        newest_first = is_newest_first(written)
     if newest_first is None:
         preamble = text[: spans[0].head.start if spans else len(text)][:4000]
         newest_first = bool(re.search(_SAYS_NEWEST_FIRST, preamble))
     step = -1 if newest_first else 1
-    dates = settle_years(written[::step], last_changed)[::step]
-    ids = _ids(path, text, spans[::step])[::step]
+    dates = settle_years(written[::step], lambda: continues.last or last_changed(), continues.first)
+    dates, ids = dates[::step], _ids(name, text, spans[::step], continues.twins)[::step]
 
     records = []
     line, offset = 1, 0
@@ -102,21 +114,36 @@ def parse_log(
         records.append(Record(entry, span))
     templates = tuple(span for span in found if span.is_template)
     return Log(
-        path, text, tuple(records), templates, newest_first, last_changed, always_newest_last
+        path,
+        text,
+        tuple(records),
+        templates,
+        newest_first,
+        last_changed,
+        name,
+        continues,
+        always_newest_last,
     )
 
 
-def _ids(path: str, text: str, oldest_first: Sequence[Span]) -> list[str]:
+def first_id(log: str, source: str) -> str:
+    """The id of an entry that has no marker, and no identical entry before it."""
+    return derive_id(log, gist(source))
+
+
+def _ids(
+    log: str, text: str, oldest_first: Sequence[Span], earlier: Mapping[str, int]
+) -> list[str]:
     """Identical entries are numbered from the old end, so an append changes no id."""
     ids = []
-    seen: Counter[str] = Counter()
+    seen = Counter(earlier)
     for span in oldest_first:
         marker = span.head.marker
         if marker and not seen[marker.id]:
             seen[marker.id] += 1
             ids.append(marker.id)
         else:
-            first = derive_id(path, gist(text[span.head.start : span.end]))
+            first = first_id(log, text[span.head.start : span.end])
             ids.append(derive_id(first, seen[first]) if seen[first] else first)
             seen[first] += 1
     return ids

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from mdmem.document.blocks import RULE, is_delimiter_row
+from mdmem.document.continuation import POINTER
 from mdmem.document.encoding import BOM, lines_of
 from mdmem.document.log import Log
 from mdmem.document.seal import clean
@@ -28,7 +29,7 @@ def loose_text(revised: Log, known: Iterable[str], has_new_entries: bool) -> Loo
     notes, is_structure, title = [], True, None
     for index, frame in enumerate(revised.frames()):
         new: list[str] = []
-        lines = lines_of(frame.removeprefix(BOM))
+        lines = lines_of(POINTER.sub("", frame.removeprefix(BOM)))
         for line, following in zip(lines, [*lines[1:], ""], strict=False):
             if line.strip() and old[_key(line)] > 0:
                 old[_key(line)] -= 1

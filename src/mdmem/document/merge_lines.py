@@ -46,20 +46,29 @@ def merge_lines(base: str, ours: str, theirs: str, resolve: Resolve, where: str 
             merged.append(mine)
         elif start == end:
             merged.append(_both(landed, mine))
-        elif landed and mine.startswith(landed):
-            merged.append(mine)
-        elif mine and landed.startswith(mine):
-            merged.append(landed)
+        elif _only_adds_more(mine, landed, end - start):
+            merged.append(max(mine, landed, key=len))
         else:
             merged.append(resolve(Conflict(where, was, mine, landed)))
     return "".join([*merged, *old[done:]])
+
+
+def _only_adds_more(one: str, other: str, replaced: int) -> bool:
+    """Whether both made the same change to the old lines, and one then added others."""
+    shorter, longer = sorted((one, other), key=len)
+    return longer.startswith(shorter) and shorter.count("\n") >= replaced
 
 
 def _both(first: str, second: str) -> str:
     """Two insertions at one place. One that holds all of the other stands for both."""
     if "\n" + first in "\n" + second:
         return second
-    return first if "\n" + second in "\n" + first else first + second
+    if "\n" + second in "\n" + first:
+        return first
+    if all(line.startswith(("- ", "* ")) for line in lines_of(first + second)):  # A plain list.
+        have = set(lines_of(first))
+        second = "".join(line for line in lines_of(second) if line not in have)
+    return first + second
 
 
 def _overlapping(hunks: Sequence[_Hunk]) -> Iterator[list[_Hunk]]:

@@ -12,6 +12,7 @@ from mdmem.document.entry import gist
 from mdmem.document.merge_lines import merge_lines
 from mdmem.document.merge_parts import Key, Part, Parts, joined, merge_parts, numbered
 
+_FIELD = re.compile(r"(?m)^[-*\s]{0,6}([^\W\d][\w ]{0,30})\*{0,2}: (.*)")
 _KEY = re.compile(r"([^\s#-][^:\n]{0,200}):(?:\s|$)")
 
 
@@ -21,6 +22,11 @@ def merge_page(base: str, ours: str, theirs: str, resolve: Resolve) -> str:
     ends = [frontmatter_end(text) for text in versions]
     fronts = [text[:end] for text, end in zip(versions, ends, strict=True)]
     was, mine, landed = (_sections(text[end:]) for text, end in zip(versions, ends, strict=True))
+    repeated = {name for parts in (was, mine, landed) for name, number in parts if number}
+    if any({k for k in was if k[0] in repeated} - side.keys() for side in (mine, landed)):
+        # Of the sections that share a heading, one was removed. Names can't tell which.
+        old, our, their = (text[end:] for text, end in zip(versions, ends, strict=True))
+        return _merge_frontmatter(fronts, resolve) + merge_lines(old, our, their, resolve)
     within = partial(_merge_section, resolve=resolve)
     sections = merge_parts(was, _renamed(was, mine), _renamed(was, landed), within, resolve)
     return _merge_frontmatter(fronts, resolve) + joined(sections)
@@ -96,7 +102,10 @@ def _alike(one: str, other: str) -> bool:
     if one.startswith("# ") and other.startswith("# "):
         return True
     old, new = ({*map(gist, lines_of(text)[1:])} - {""} for text in (one, other))
-    return len(old & new) * 2 >= max(len(old), len(new))
+    # Sections share their form. A new heading over a changed body is another section, unless only
+    # its date or time is new.
+    wording = {re.sub(r"\d+", "", text.partition("\n")[0]) for text in (one, other)}
+    return old == new or (len(wording) == 1 and len(old & new) * 2 >= max(len(old), len(new)))
 
 
 def _merge_section(section: Conflict, resolve: Resolve) -> str:
@@ -105,6 +114,9 @@ def _merge_section(section: Conflict, resolve: Resolve) -> str:
         _without_tables(text) for text in (section.base, section.ours, section.theirs)
     )
     if not was:  # Both added the section.
+        our, their = (dict(_FIELD.findall(text)) for text in (mine, landed))
+        if any(our[name] != their[name] for name in our.keys() & their.keys()):
+            return resolve(section)
         pairs = zip(lines_of(mine), lines_of(landed), strict=False)
         was = "".join(one for one, other in pairs if one == other and (one[0] in "#\0"))
 

@@ -22,13 +22,13 @@ class Span(NamedTuple):
     """For a row, the names in its table's header."""
 
 
-def outline(text: str, found: Sequence[Block]) -> list[Span]:
-    """The entries and templates of a log, in file order."""
+def outline(text: str, found: Sequence[Block], level: int = 0) -> list[Span]:
+    """A log's entries and templates, in file order. `level` is that of its archived headings."""
     spans: list[Span] = []
     undated: list[Span] = []
     index = 0
     top: int | None = None  # The shallowest level in this run of heading entries.
-    has_headings = False  # Once entries are dated headings, a dated list is part of one.
+    has_headings = bool(level)  # Once entries are dated headings, a dated list is part of one.
     while index < len(found):
         block = found[index]
         if block.shape != "heading":
@@ -48,7 +48,9 @@ def outline(text: str, found: Sequence[Block]) -> list[Span]:
         ):
             index, top = index + 1, None
             continue
-        top = min(top or 6, block.level if written or block.marker else max(block.level, 2))
+        top = min(
+            top or level or 6, block.level if written or block.marker else max(block.level, 2)
+        )
         stop = index + 1
         while stop < len(found) and not _interrupts(found[stop], top, block, written):
             stop += 1

@@ -1,7 +1,7 @@
 """Turns whatever an agent did to a log into additions, which is all that a log allows."""
 
 import datetime as dt
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,24 +38,43 @@ def amendment(of: Entry, entry_id: str, date: dt.date, body: str) -> Draft:
 
 
 def apply_revision(
-    base: Log, text: str, tip: Log, today: dt.date, new_id: Callable[[], str] | None = None
+    base: Log,
+    text: str,
+    tip: Log,
+    today: dt.date,
+    new_id: Callable[[], str] | None = None,
+    archives: Callable[[Log], Sequence[Log]] = lambda revised: (),
 ) -> Revised:
     """Adds to `tip` what `text` added to `base`. Edits become amendments; deletions are ignored.
 
     An entry that `tip` already has is taken to be this one, delivered earlier. A caller that
     knows better passes `new_id`, and the entry is added again under an id of its own.
+
+    `archives` gives the archive files of `tip` that may have entries of a revised log.
     """
     ours = parse_revision(base, _without_second_copy(base, text))
     if ours.records and not base.text.strip() and not tip.text.strip():
         base = tip = ours.reparse(next(ours.frames()))  # A new log brings its own preamble.
     changes = compare(base, ours)
-    typed = [_typed(record, today) for record in changes.added]
+    moved = archives(ours) if changes.added or changes.edited else ()
+    # A writer may have put back a copy of the log that it read before a rollover.
+    old = {
+        r.entry.id
+        for part in moved
+        if part.continues.parts < base.continues.parts
+        for r in part.records
+    }
+    typed = [_typed(record, today) for record in changes.added if record.entry.id not in old]
+    landed = [record for part in (*moved, tip) for record in part.oldest_first]
     frames = "".join(ours.frames())
     # An undated list is read as a preamble once a heading follows it. It was not deleted.
-    unparsed = [old.entry.text for old in changes.removed[:1000] if old.entry.text in frames]
-    known = ["".join([*base.frames(), *unparsed]), "".join(tip.frames())]
-    loose = loose_text(ours, known, has_new_entries=bool(typed))
-    amendments = [_edit(tip, ours, old, new, today) for old, new in changes.edited]
+    unparsed = [r.entry.text for r in changes.removed[:1000] if r.entry.text in frames]
+    known = [
+        "".join([*base.frames(), *unparsed]),
+        *("".join(each.frames()) for each in (*moved, tip)),
+    ]
+    loose = loose_text(ours, known, has_new_entries=bool(changes.added))
+    amendments = [_edit(landed, ours, was, now, today) for was, now in changes.edited]
     notes = [
         Addition(
             Draft(Marker(derive_id(base.path, len(base.records), today, note)), today, "", note)
@@ -64,11 +83,13 @@ def apply_revision(
     ]
     wanted = [*typed, *filter(None, amendments), *notes]
     fitting = [each for each in wanted if not is_too_large(each.draft)]
-    is_simple = tip.text == base.text and loose.is_structure and len(fitting) == len(wanted)
+    is_simple = (
+        tip.text == base.text and loose.is_structure and len(fitting) == len(wanted) and not moved
+    )
     if is_simple and _stands_as_typed(base, ours, changes, typed):
         return Revised(ours.text, [each.draft for each in typed])
 
-    additions = list(_not_yet_in(tip, fitting, new_id))
+    additions = list(_not_yet_in(landed, fitting, new_id))
     return Revised(
         insert(tip, additions),
         [each.draft for each in additions],
@@ -97,9 +118,9 @@ def _without_second_copy(base: Log, text: str) -> str:
 
 
 def _not_yet_in(
-    tip: Log, additions: list[Addition], new_id: Callable[[], str] | None
+    records: list[Record], additions: list[Addition], new_id: Callable[[], str] | None
 ) -> Iterator[Addition]:
-    landed = {record.entry.id: record for record in tip.records}
+    landed = {record.entry.id: record for record in records}
     for addition in additions:
         marker, original = addition.draft.marker, addition.original
         twin = landed.get(marker.id)
@@ -132,7 +153,9 @@ def _left_open(source: str) -> bool:
     return any(isinstance(found, Opaque) and not found.closed for found in scan(source))
 
 
-def _edit(tip: Log, ours: Log, old: Record, new: Record, today: dt.date) -> Addition | None:
+def _edit(
+    landed: list[Record], ours: Log, old: Record, new: Record, today: dt.date
+) -> Addition | None:
     """The amendment for an edit. None if only the layout changed, or if it is already made."""
     if _same(old, new) and old.entry.date == new.entry.date:
         return None
@@ -149,9 +172,7 @@ def _edit(tip: Log, ours: Log, old: Record, new: Record, today: dt.date) -> Addi
         elif old.entry.date != new.entry.date:
             body = f"Dated {new.entry.date}: {body}"
     # The file goes on showing the first version, so agents make the same edit again.
-    made = [
-        r.entry for r in tip.oldest_first if r.entry.amends == (old.entry.amends or old.entry.id)
-    ]
+    made = [r.entry for r in landed if r.entry.amends == (old.entry.amends or old.entry.id)]
     if made and made[-1].id == derive_id(old.entry.id, len(made) - 1, gist(after)):
         return None
     entry_id = derive_id(old.entry.id, len(made), gist(after))

@@ -17,9 +17,9 @@ from mdmem.store.repo import Repo
 
 if TYPE_CHECKING:
     from mdmem.run.session import Session
+    from mdmem.store.files import Files
     from mdmem.store.snapshot import Snapshot
     from mdmem.store.stage import Stage
-    from mdmem.store.view import View
     from mdmem.store.write import Saved
 
 T = TypeVar("T")
@@ -45,10 +45,16 @@ class Access:
         return Session(self.home, record.terms())
 
     @cached_property
-    def view(self) -> View:
+    def view(self) -> Files:
+        """What the reading commands see."""
         from mdmem.store.view import View
 
-        return View(self.home if self._here is self.home.repo else Home(self._here))
+        return self.session.view() if self.session else View(self.home)
+
+    @property
+    def cache(self) -> Path:
+        """Where the index is. A run's workspace shares its repo's."""
+        return self.home.repo.private
 
     def latest(self) -> Snapshot:
         """The memory as it is saved."""

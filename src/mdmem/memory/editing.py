@@ -11,6 +11,7 @@ from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.access import access
 from mdmem.run.recovery import is_unrecovered
 from mdmem.store.files import as_text
+from mdmem.store.history import LEASED
 from mdmem.store.holder import Holder
 from mdmem.store.locks import Locks
 from mdmem.store.permissions import Writer, refusal_to_rewrite
@@ -52,6 +53,7 @@ def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[O
                 def plan(stage: Stage) -> None:
                     change = Edit(path, before, stored.encode(file.text), is_fresh=True)
                     stage.apply([change], unlocked=locks.lost())
+                    stage.trailers.update({LEASED: "yes"} if locks.leased else {})
                     if stage.report.refused:
                         raise MdmemError(
                             f"{path} was not saved: {stage.report.refused[-1].reason}."

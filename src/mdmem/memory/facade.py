@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,15 +46,16 @@ class Memory:
     logger.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, progress: Callable[[str], None] | None = None) -> None:
         self._folder = folder
+        self._progress = progress or (lambda line: None)
 
     @classmethod
-    def open(cls, path: AnyPath = ".") -> Memory:
-        """Opens the repo that `path` is in."""
+    def open(cls, path: AnyPath = ".", *, progress: Callable[[str], None] | None = None) -> Memory:
+        """Opens the repo that `path` is in. `progress` gets a line now and then in slow work."""
         folder = Path(path).expanduser().resolve()
         with access(folder):
-            return cls(folder)
+            return cls(folder, progress)
 
     def append(self, path: AnyPath, text: str, *, title: str = "", key: str | None = None) -> Entry:
         """Adds an entry to a log and saves it. A repeated `key` gives the first entry again."""
@@ -68,18 +70,21 @@ class Memory:
 
     def amend(self, entry_id: str, text: str) -> Entry:
         """Corrects an entry of a log by adding an amendment, which is returned."""
+        from mdmem.recall.search import find
+
         with access(self._folder) as opened:
-            touched: list[str] = []
+            if not opened.session:
+                opened.home.fetch()  # The entry may be another clone's.
+            # In a run, it may be one that the agent has typed, which is then saved along with it.
+            memory = opened.view if opened.session else opened.latest()
+            entry = find(opened.cache, memory, entry_id, self._progress)
+            log = memory.config.log_of(entry.path)
 
             def plan(stage: Stage) -> str:
-                entry = stage.find(entry_id)
-                touched[:] = [entry.path]
-                stage.message = f"Amend {entry.id} in {entry.path}"
+                stage.message = f"Amend {entry.id} in {log}"
                 return stage.amend(entry, text)
 
-            if opened.session:  # The entry may be one that the agent has typed and not saved.
-                touched += [each.path for each in [opened.view.get(entry_id)] if each]
-            return _saved_entry(opened, opened.save(plan, touched), touched[0])
+            return _saved_entry(opened, opened.save(plan, [log]), log)
 
     def save(self, message: str | None = None, *, rules: bool = False) -> Save:
         """Saves the memory edits in the working copy, and with `rules` those to the rules too."""
@@ -117,8 +122,43 @@ class Memory:
                 raise MdmemError(f"Nothing waits to be delivered, but {opened.home.obstacle}.")
             return commit
 
+    def archive(self) -> list[str]:
+        """Rolls over the logs that are past their size. Gives the new archive files."""
+        from mdmem.store.archive import roll_over_logs
+
+        with access(self._folder) as opened:
+            if opened.session:
+                raise UsageError("A run can't roll the logs over. Set `rollover` in mdmem.toml.")
+
+            def plan(stage: Stage) -> list[str]:
+                if opened.home.obstacle:
+                    raise MdmemError(f"Nothing was archived, because {opened.home.obstacle}.")
+                stage.message = "Roll the logs over"
+                return roll_over_logs(stage, everything=True)
+
+            saved = opened.save(plan)
+            return opened.delivered(saved, saved.value)
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        file: AnyPath | None = None,
+        since: dt.date | str | None = None,
+        until: dt.date | str | None = None,
+    ) -> list[Entry]:
+        """The best entries, each with its amendments. `file` may be a folder or a glob."""
+        from mdmem.recall.search import search
+
+        if limit < 1:
+            raise UsageError(f"The limit is {limit}. Ask for at least one entry.")
+        with access(self._folder) as opened:
+            within = (None if file is None else opened.path(file), _day(since), _day(until))
+            return search(opened.cache, opened.view, query, limit, within, self._progress)
+
     def entries(self, path: AnyPath) -> list[Entry]:
-        """A file's entries, in file order."""
+        """A file's entries in file order, with a log's archive at its old end."""
         with access(self._folder) as opened:
             return opened.view.entries(opened.path(path))
 
@@ -128,33 +168,44 @@ class Memory:
             name, path = os.fspath(target), opened.path(target)
             if "." in name or "/" in name or opened.view.read(path) is not None:
                 return opened.view.text(path)
-            return opened.view.find(name)
+            from mdmem.recall.search import find
 
-    def context(self, *, routine: str | None = None, budget: int | None = None) -> Context:
-        """What a run would read."""
-        from mdmem.recall.context import build_context
-        from mdmem.run.prompt import context_for
+            return find(opened.cache, opened.view, name, self._progress)
+
+    def context(
+        self, *, routine: str | None = None, query: str | None = None, budget: int | None = None
+    ) -> Context:
+        """What a run would read. With a `query`, older entries that match it come first."""
+        from mdmem.recall.context import Reading, build_context
+        from mdmem.run.prompt import reading_for
         from mdmem.run.routine import load_routine
 
         if budget is not None and budget < 1:
             raise UsageError(f"The budget is {budget}. Give a number of tokens, such as 4000.")
         with access(self._folder) as opened:
             memory = _warning_of_unseen_work(opened, opened.latest())
+            reading = Reading(budget or memory.config.budget, query=query or "")
             if routine is not None:
-                return context_for(memory, load_routine(memory, routine), budget)
-            return build_context(memory, budget or memory.config.budget)
+                reading = reading_for(load_routine(memory, routine), reading.budget, reading.query)
+            context = build_context(opened.cache, memory, reading, self._progress)
+            opened.home.warnings += context.warnings
+            return context
 
     def prompt(self, routine: str) -> str:
         """The prompt that a run of `routine` would get now. Nothing is run or saved."""
         from mdmem import clock
-        from mdmem.run.prompt import act_prompt, context_for
+        from mdmem.recall.context import build_context
+        from mdmem.run.prompt import act_prompt, reading_for
         from mdmem.run.routine import load_routine
 
         with access(self._folder) as opened:
             opened.home.fetch()
             memory = _warning_of_unseen_work(opened, opened.latest())
             found = load_routine(memory, routine)
-            return act_prompt(context_for(memory, found), found, clock.now(memory.config.timezone))
+            reading = reading_for(found, memory.config.budget)
+            context = build_context(opened.cache, memory, reading, self._progress)
+            opened.home.warnings += context.warnings
+            return act_prompt(context, found, clock.now(memory.config.timezone))
 
     def run(
         self,
@@ -162,7 +213,6 @@ class Memory:
         *,
         harness: str | None = None,
         command: str | None = None,
-        progress: Callable[[str], None] | None = None,
     ) -> Run:
         """Runs a routine: read, act, write, then notify. A run that fails is returned too."""
         from mdmem.run.runner import run_routine
@@ -173,8 +223,7 @@ class Memory:
                 raise UsageError("A run can't start another run of the same memory.")
             opened.recover()
             memory = _warning_of_unseen_work(opened, sync(opened.home).snapshot)
-            report = progress or (lambda line: None)
-            return run_routine(opened.home, memory, routine, harness, command, report)
+            return run_routine(opened.home, memory, routine, harness, command, self._progress)
 
     def runs(self, limit: int | None = None) -> list[Run]:
         """The ledger, newest first."""
@@ -184,8 +233,19 @@ class Memory:
             return read_runs(opened.home.repo, opened.latest(), limit)
 
 
+def _day(given: dt.date | str | None) -> dt.date | None:
+    if not isinstance(given, str):
+        return given.date() if isinstance(given, dt.datetime) else given
+    from mdmem.document.dates import find_date
+
+    found = find_date(given)
+    if not found or not found.year or found.ambiguous:
+        raise UsageError(f"{given!r} is not a date that reads one way. Write it like 2026-03-02.")
+    return dt.date(found.year, found.month, found.day)
+
+
 def _saved_entry(opened: Access, saved: Saved[str], path: str) -> Entry:
-    found = next((each for each in saved.snapshot.entries(path) if each.id == saved.value), None)
+    found = saved.stage.marked(path, saved.value)
     if found is None:
         raise MdmemError(f"The entry {saved.value} was saved, but is not in {path}.")
     return opened.delivered(saved, found)

@@ -37,7 +37,8 @@ def end_run(
         message = "[The start is in the transcript.]\n" + message[-_MESSAGE_LENGTH:]
 
     def conclude(stage: Stage) -> Run:
-        if recorded := find_run(stage.tip, run.id):  # A crash or Ctrl-C came after its last save.
+        # A crash or Ctrl-C may have come after its last save.
+        if recorded := find_run(stage.tip, run.id, archived_too=crashed):
             stage.files.clear()
             stage.report.conflicts.clear()
             return recorded

@@ -2,20 +2,20 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Literal
 
 from mdmem.document.entry import Entry, Marker
 from mdmem.document.seal import clean, inline
 from mdmem.document.style import Draft
 from mdmem.store import history
+from mdmem.store.config import LEDGER
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Stage
-
-LEDGER = "runs/ledger.md"
 
 _FIELD = re.compile(r"(?m)^- ([a-z ]+): (.*?)\r?$")
 _LISTS = ("wrote", "kept_out", "notes")
@@ -108,19 +108,30 @@ def _text(run: Run) -> str:
 
 def read_runs(repo: Repo, memory: Snapshot, limit: int | None = None) -> list[Run]:
     """The runs, newest first."""
-    entries = [entry for entry in memory.log(LEDGER).entries() if not entry.amends]
-    runs = [run for entry in reversed(entries) if (run := _run(entry))][:limit]
+    runs = list(islice(filter(None, map(_run, _newest_first(memory))), limit))
     if not runs or not memory.commit:
         return runs
     commits = history.ending_commits(repo, memory.commit, limit and limit * 2 + 20)
     return [replace(run, commit=commits.get(run.id)) for run in runs]
 
 
-def find_run(memory: Snapshot, run_id: str) -> Run | None:
+def find_run(memory: Snapshot, run_id: str, archived_too: bool) -> Run | None:
     """A run as the ledger has it, without its commit."""
-    if run_id.encode() not in (memory.read(LEDGER) or b""):
+    paths = [LEDGER, *(memory.archives(LEDGER) if archived_too else [])]
+    if not any(run_id.encode() in (memory.read(path) or b"") for path in paths):
         return None
-    return next((_run(each) for each in memory.log(LEDGER).entries() if each.id == run_id), None)
+    return next((_run(each) for each in _newest_first(memory) if each.id == run_id), None)
+
+
+def _newest_first(memory: Snapshot) -> Iterator[Entry]:
+    """The ledger's entries with their amendments, reading no further back than is asked."""
+    later: dict[str, tuple[Entry, ...]] = {}
+    for path in (LEDGER, *reversed(memory.archives(LEDGER))):
+        for entry, _ in reversed(memory.log(path).records):
+            if entry.amends:
+                later[entry.amends] = (entry, *later.get(entry.amends, ()))
+            else:
+                yield replace(entry, amendments=later.pop(entry.id, ()))
 
 
 def _run(entry: Entry) -> Run | None:

@@ -55,7 +55,12 @@ def send_owed(repo: Repo) -> list[str]:
 
 
 def _send_queued(file: Path, warnings: dict[str, str]) -> None:
-    note, queued = json.loads(file.read_bytes()), file.stat().st_mtime_ns
+    try:
+        note, queued = json.loads(file.read_bytes()), file.stat().st_mtime_ns
+    except ValueError:
+        warnings[file.name] = f"The notification for run {file.stem} was damaged, and is not sent."
+        file.unlink()
+        return
     digests = {hashlib.sha256(os.fsencode(url)).hexdigest(): url for url in addresses()}
     for digest, url in digests.items():
         if digest in note["sent"] or url in warnings:
@@ -67,7 +72,7 @@ def _send_queued(file: Path, warnings: dict[str, str]) -> None:
     if digests.keys() <= set(note["sent"]):
         file.unlink()
     else:
-        replace_file(file, json.dumps(note).encode())
+        replace_file(file, json.dumps(note).encode(), durable=True)
         os.utime(file, ns=(queued, queued))
 
 

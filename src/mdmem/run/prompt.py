@@ -7,18 +7,17 @@ from string import Template
 
 from mdmem.document.conflict import Conflict
 from mdmem.harness.turn import Reply
-from mdmem.recall.context import Context, build_context
+from mdmem.recall.context import Context, Reading
 from mdmem.recall.quoting import escaped, tagged
 from mdmem.run.routine import Routine
-from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Report
 
 _PROMPTS = Path(__file__).parent / "prompts"
 _SHOWN = 4000  # Characters of each thing that a repair turn is shown again.
 
 
-def context_for(memory: Snapshot, routine: Routine, budget: int | None = None) -> Context:
-    return build_context(memory, budget or memory.config.budget, routine.reads, routine.skills)
+def reading_for(routine: Routine, budget: int, query: str = "") -> Reading:
+    return Reading(budget, routine.reads, routine.skills, routine.prompt, query)
 
 
 def act_prompt(context: Context, routine: Routine, now: dt.datetime) -> str:

@@ -5,6 +5,7 @@ import json
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from mdmem.document.conflict import Conflict
 from mdmem.store.repo import Repo
@@ -33,6 +34,15 @@ class Terms:
     phase: str = "read"
 
 
+class Unsettled(NamedTuple):
+    """A conflict that the run may yet settle."""
+
+    path: str
+    conflict: Conflict
+    standing: tuple[int, int]
+    """How often the merged file had our version, and theirs."""
+
+
 @dataclass(slots=True)
 class Progress:
     """What the run has saved so far. It is changed only under the repo's write lock."""
@@ -43,7 +53,7 @@ class Progress:
     """Files whose save began and is not known to have ended."""
     wrote: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    conflicts: list[tuple[str, Conflict]] = field(default_factory=list)
+    conflicts: list[Unsettled] = field(default_factory=list)
 
 
 class Record:
@@ -73,7 +83,9 @@ class Record:
             values = json.loads((self.folder / "progress.json").read_bytes())
         except FileNotFoundError:
             return Progress()
-        conflicts = [(path, Conflict(**conflict)) for path, conflict in values["conflicts"]]
+        conflicts = [
+            Unsettled(path, Conflict(**each), counts) for path, each, counts in values["conflicts"]
+        ]
         return Progress(**{**values, "conflicts": conflicts})
 
     def keep(self, what: Terms | Progress) -> None:

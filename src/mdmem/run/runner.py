@@ -12,12 +12,12 @@ from mdmem import clock
 from mdmem.errors import MdmemError
 from mdmem.harness import choose_harness
 from mdmem.harness.turn import Failure, Harness, Reply
-from mdmem.recall.context import BudgetError, Context
+from mdmem.recall.context import BudgetError, Context, build_context
 from mdmem.run.agent import lock_failure, take_turn
 from mdmem.run.ending import clear_up, end_run
 from mdmem.run.ledger import Run
 from mdmem.run.notify import addresses, send, send_owed
-from mdmem.run.prompt import act_prompt, context_for, repair_prompt
+from mdmem.run.prompt import act_prompt, reading_for, repair_prompt
 from mdmem.run.record import Terms, workspace_path
 from mdmem.run.recovery import is_unrecovered
 from mdmem.run.routine import Routine, load_routine
@@ -139,6 +139,8 @@ class _Runner:
         except LockedError as error:
             raise _FailedError(Failure("locked", str(error))) from None
         self.session.terms.leased = locks.leased
+        if failure := lock_failure(locks.lost(ask_remote=False)):
+            raise _FailedError(failure)
         memory = sync(home).snapshot
         self._now = clock.now(memory.config.timezone).replace(microsecond=0)
         self._run = replace(self._run, started=self._now, notes=(locks.note,) if locks.note else ())
@@ -146,11 +148,15 @@ class _Runner:
 
     def read(self, memory: Snapshot) -> Context:
         try:
-            context = context_for(memory, self._routine)
+            reading = reading_for(self._routine, memory.config.budget)
+            context = build_context(self.session.home.repo.private, memory, reading, self._progress)
         except (BudgetError, ContentError) as error:
             raise _FailedError(Failure("unreadable", str(error))) from None
         self.session.open_workspace(memory.commit)
-        self._run = replace(self._run, base=memory.commit, context_tokens=context.tokens)
+        notes = (*self._run.notes, *context.warnings)
+        self._run = replace(
+            self._run, base=memory.commit, context_tokens=context.tokens, notes=notes
+        )
         self._progress(f"read: {context.tokens:,} of {context.budget:,} tokens")
         return context
 

@@ -9,21 +9,25 @@ from pathlib import Path
 from typing import TypeVar
 
 from mdmem.document.conflict import Conflict
+from mdmem.document.encoding import Decoded, decode
 from mdmem.document.entry import gist
 from mdmem.errors import MdmemError
 from mdmem.run.pointer import point_to_run
-from mdmem.run.record import Progress, Record, Terms
+from mdmem.run.record import Progress, Record, Terms, Unsettled
 from mdmem.store import history
-from mdmem.store.files import ContentError, as_text
+from mdmem.store.files import ContentError
 from mdmem.store.holder import Holder
 from mdmem.store.home import Home
 from mdmem.store.locks import Locks
+from mdmem.store.pending import latest
 from mdmem.store.permissions import Writer
 from mdmem.store.secrets import secrets_in
 from mdmem.store.stage import Edit, Refusal, Stage, differ_in_words
+from mdmem.store.view import Overlay
 from mdmem.store.workspace import Workspace
 from mdmem.store.worktree import read_file
 from mdmem.store.write import Saved, save
+from mdmem.system import has_rebooted_since
 
 T = TypeVar("T")
 
@@ -79,7 +83,10 @@ class Session:
             report = saved.report
             report.conflicts = conflicts
             if conflicts:
-                progress.conflicts += conflicts
+                progress.conflicts += [
+                    Unsettled(path, conflict, _standing(saved.snapshot.read(path), conflict))
+                    for path, conflict in conflicts
+                ]
                 self.record.keep(replace(progress, tried=tried))
             self._move_on(saved, changes, paths or (), progress)
             progress.wrote = sorted({*progress.wrote, *report.wrote})
@@ -98,7 +105,7 @@ class Session:
                 [each for each in progress.wrote if self._is_undone(each)]
             )
             report.notes[:0] = [note for note in progress.notes if note not in report.notes]
-            report.conflicts += [each for each in progress.conflicts if _is_open(stage, *each)]
+            report.conflicts += [each[:2] for each in progress.conflicts if _is_open(stage, each)]
             return conclude(stage)
 
         with self.home.repo.writing():
@@ -122,8 +129,14 @@ class Session:
         touched = {*paths, *(change.path for change in changes)}
         state = {path for path in touched if stage.config.kind_of(path) == "state"}
         lost = self.locks.lost() if state else set()
+        if state.intersection(self.terms.leased):
+            stage.trailers[history.LEASED] = "yes"
         # Without its routine's lock, the run may have been replaced by another.
         return state if f"routines/{self.terms.routine}.md" in lost else state & lost
+
+    def view(self) -> Overlay:
+        edits = (each for each in self._changes(self.record.progress()) if isinstance(each, Edit))
+        return Overlay(latest(self.home), {each.path: (each.before, each.after) for each in edits})
 
     def writer(self) -> Writer:
         terms = self.terms
@@ -137,8 +150,9 @@ class Session:
         if not self.terms.base or not Path(self.terms.workspace).is_dir():
             return []
         changes = self.workspace.changes(progress.bases)
+        rebooted = crashed and has_rebooted_since(self.record.alive.path)
         for index, change in enumerate(changes):
-            if isinstance(change, Edit) and crashed and _is_cut_short(change):
+            if isinstance(change, Edit) and crashed and _is_cut_short(change, rebooted):
                 changes[index] = Refusal(change.path, "the crash may have cut it short")
             elif isinstance(change, Edit) and not crashed and change.path not in progress.tried:
                 changes[index] = replace(change, is_fresh=True)
@@ -162,17 +176,20 @@ class Session:
             progress.bases[path] = node.oid if node else None
 
 
-def _is_cut_short(edit: Edit) -> bool:
-    """A workspace is not synced to disk, so a power cut can empty even an untouched file."""
+def _is_cut_short(edit: Edit, rebooted: bool) -> bool:
+    """A workspace is not synced to disk, so a power cut can spoil even an untouched file."""
+    if not rebooted:
+        return edit.after == b""  # The agent was ended between opening the file and writing it.
     return edit.before is not None and edit.before.startswith((edit.after or b"").rstrip(b"\0"))
 
 
-def _is_open(stage: Stage, path: str, conflict: Conflict) -> bool:
-    """Whether the file still has the other writer's version and lacks the agent's."""
-    try:
-        text = f" {gist(as_text(path, stage.read(path)).text)} "
-    except ContentError:
-        return True
-    if conflict.ours.strip() and f" {gist(conflict.ours)} " in text:
-        return False
-    return not conflict.theirs.strip() or f" {gist(conflict.theirs)} " in text
+def _standing(data: bytes | None, conflict: Conflict) -> tuple[int, int]:
+    """How often a file has our version of a conflict, and how often theirs."""
+    text = f" {gist((decode(data or b'') or Decoded('')).text)} "
+    return text.count(f" {gist(conflict.ours)} "), text.count(f" {gist(conflict.theirs)} ")
+
+
+def _is_open(stage: Stage, unsettled: Unsettled) -> bool:
+    """Whether the agent has neither put its version in, nor changed the other writer's."""
+    ours, theirs = _standing(stage.read(unsettled.path), unsettled.conflict)
+    return ours <= unsettled.standing[0] and theirs >= unsettled.standing[1]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from mdmem.document.conflict import Conflict
 from mdmem.store.merge_file import merge_file
@@ -28,6 +29,12 @@ _INDEX_WAIT = 2.0
 
 class CheckoutBusyError(Exception):
     """Git is in the middle of something here. The message is a clause that says what."""
+
+
+class _Index(NamedTuple):
+    nodes: dict[str, Node]
+    sparse: set[str]
+    """The paths that a sparse checkout leaves out."""
 
 
 class Checkout:
@@ -80,35 +87,37 @@ class Checkout:
         Git's index lock is held throughout. Without it, a person's commit could pair the new
         branch with the old index, and so undo the save.
         """
-        self.recover(warnings)
-        if operation := self.operation():
-            raise CheckoutBusyError(operation)
+        if problem := self.recover(warnings) or self.operation():
+            raise CheckoutBusyError(problem)
         note = json.dumps({"mdmem": os.getpid(), "ref": ref, "old": old, "new": new}).encode()
         replace_file(self._journal, note, durable=True)
+        staged = None
         try:
             self._lock_index(note)
+            staged = self._staged(self.repo.snapshot(old), self.repo.snapshot(new))
             return self.repo.swap(ref, old, new)
         finally:
-            self.recover(warnings)
+            if problem := self.recover(warnings, staged):  # The commit has landed all the same.
+                warnings.append(f"Your checkout is behind, because {problem}.")
 
-    def recover(self, warnings: list[str]) -> None:
-        """Completes an advance, which a crash may have cut short."""
+    def recover(self, warnings: list[str], staged: _Index | None = None) -> str | None:
+        """Completes an advance, which a crash may have cut short. Gives a clause if it can't."""
         try:
             note = self._journal.read_bytes()
         except FileNotFoundError:
-            return
+            return None
         move = json.loads(note)
         if self.repo.resolve(move["ref"]) == move["new"] and self.is_on(move["ref"]):
             self._lock_index(note)
+            old, new = self.repo.snapshot(move["old"]), self.repo.snapshot(move["new"])
             try:
-                old, new = self.repo.snapshot(move["old"]), self.repo.snapshot(move["new"])
-                self._follow(old, new, warnings)
-            except OSError as error:  # The commit is on the branch: the save must not fail.
-                warnings.append(f"Your checkout is behind until the next save: {error}.")
-                return
+                self._follow(old, new, staged or self._staged(old, new), warnings)
+            except OSError as error:
+                return f"its files could not be updated ({error}). Put that right"
         if self._holds_index_lock(note):
             self._index_lock.unlink()
         self._journal.unlink()
+        return None
 
     def _lock_index(self, note: bytes) -> None:
         """Takes git's lock with our note in it, so that a leftover can be told to be ours."""
@@ -130,20 +139,21 @@ class Checkout:
             return file.read(len(note)) == note
         return False
 
-    def _follow(self, old: Snapshot, new: Snapshot, warnings: list[str]) -> None:
+    def _follow(self, old: Snapshot, new: Snapshot, staged: _Index, warnings: list[str]) -> None:
         """Brings the files and the index from `old` to `new`. Doing it twice changes nothing."""
         config = new.config_or_default()
         changes = sorted(new.changes_since(old), key=lambda change: change[2] is not None)
-        staged = self._staged([path for path, _, _ in changes])
         index = []
         for path, was, now in changes:
             saved = self.worktree.saved_version(path, was)
-            if not self.worktree.follow(path, was, now, config.kind_of(path)):
+            if path not in staged.sparse and not self.worktree.follow(
+                path, was, now, config.kind_of(path)
+            ):
                 warnings.append(
                     f"Your uncommitted edit to {path} overlaps a change that was just saved. "
                     "The file keeps your lines; `git diff` shows the difference."
                 )
-            entry = staged.get(path)
+            entry = staged.nodes.get(path)
             if entry in (was, now) or (entry and saved and self._content(entry) == saved):
                 entry = now
             elif entry and now and entry.is_file and now.is_file:
@@ -152,19 +162,29 @@ class Checkout:
                     entry = Node(entry.mode, self.repo.objects.write_blobs([merged])[0])
             removal = Node("0", "0" * len((was or now or Node(FILE, "")).oid))
             index.append("{} {}\t{}\0".format(*(entry or removal), path))
-        self._update_index("".join(index))
+        sparse = [path for path, _, now in changes if now and path in staged.sparse]
+        self._update_index("".join(index), sparse, refresh=any(not was for _, was, _ in changes))
         self.worktree.forget_saved([path for path, _, _ in changes])
 
     def _content(self, node: Node | None) -> bytes:
         return self.repo.objects.content(node.oid) if node and node.is_file else b""
 
-    def _staged(self, paths: list[str]) -> dict[str, Node]:
+    def _staged(self, old: Snapshot, new: Snapshot) -> _Index:
+        """What the index has for the paths that are to change."""
+        paths = {path for path, _, _ in new.changes_since(old)}
         only = [f":(literal){path}" for path in paths] if len(paths) < 100 else []
-        rows = filter(None, self.repo.git("ls-files", "--stage", "-z", "--", *only).split("\0"))
-        found = (row.split("\t", 1) for row in rows)
-        return {path: Node(*about.split()[:2]) for about, path in found}
+        index = _Index({}, set())
+        for row in self.repo.git("ls-files", "--stage", "-t", "-z", "--", *only).split("\0"):
+            about, _, path = row.partition("\t")
+            if path in paths:
+                tag, mode, oid, side = about.split()
+                if side != "0":
+                    raise CheckoutBusyError(f"git has an unresolved conflict in {path}. Resolve it")
+                index.nodes[path] = Node(mode, oid)
+                index.sparse.update([path] if tag == "S" else [])
+        return index
 
-    def _update_index(self, rows: str) -> None:
+    def _update_index(self, rows: str, sparse: list[str], refresh: bool) -> None:
         """Has git change a copy of the index, since we hold the lock on the real one."""
         index, folder = self.repo.git_dir / "index", self._journal.parent
         for leftover in folder.glob("index-*"):
@@ -180,6 +200,11 @@ class Checkout:
         )
         if not done.ok:
             raise OSError(done.complaint)
+        if sparse:  # Replacing an entry has cleared its mark.
+            marking, names = ("--skip-worktree", "-z", "--stdin"), os.fsencode("\0".join(sparse))
+            self.repo.git(*args[:3], *marking, stdin=names, env={"GIT_INDEX_FILE": str(copy)})
+        if refresh:  # Or each `git status` would read every archive file again.
+            self.repo.git.attempt(*args[:3], "-q", "--refresh", env={"GIT_INDEX_FILE": str(copy)})
         if copy.exists():
             copy.replace(index)
             sync_folder(index.parent)

@@ -1,5 +1,6 @@
 """`mdmem.toml`, and the kind that it gives each file."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,6 +15,9 @@ Kind = Literal["log", "state", "page", "source", "rules"]
 
 CONFIG = "mdmem.toml"
 FORMAT = 1
+ROLLOVER = 100_000
+"""Bytes at which the ledger rolls over, and other logs on request, unless a size is set."""
+LEDGER = "runs/ledger.md"
 OWN_LOGS = "runs/"
 """The folder of the logs that only mdmem writes, such as the ledger."""
 
@@ -24,6 +28,7 @@ _RULES_NAMES = frozenset(
     | {".gitattributes", ".gitignore", ".gitmodules"}
 )
 _RULES_FOLDERS = ("skills/", "routines/")
+_ARCHIVE = re.compile(r"(.*/|)archive/([^/]+)/\d{6}-(?:[\d-]{10}|undated)\.md", re.DOTALL)
 _TYPES: Mapping[str, tuple[type, str]] = {
     "format": (int, "format = 1"),
     "timezone": (str, 'timezone = "America/New_York"'),
@@ -32,6 +37,8 @@ _TYPES: Mapping[str, tuple[type, str]] = {
     "budget": (int, "budget = 12000"),
     "branch": (str, 'branch = "main"'),
     "lease": (int, "lease = 60"),
+    "rollover": (int, "rollover = 100_000"),
+    "embeddings": (str, 'embeddings = "Xenova/all-MiniLM-L6-v2"'),
     "files": (dict, '[files] with lines such as "memory/notes.md" = "log"'),
 }
 
@@ -47,6 +54,8 @@ class Config:
     branch: str | None = None
     lease: int = 60
     """Seconds until the locks of a machine that has gone silent lapse."""
+    rollover: int | None = None
+    embeddings: str | None = None
     files: Mapping[str, Kind] = field(default_factory=dict)
     """Paths and globs, the most specific first."""
 
@@ -55,7 +64,7 @@ class Config:
         folded = path.lower()
         if folded == CONFIG:
             return "rules"
-        if is_own_log(path):
+        if is_own_log(path) or self.log_of(path) != path:
             return "log"
         if path in self.files:
             return self.files[path]
@@ -66,9 +75,22 @@ class Config:
                 return kind
         return "page" if path.startswith("memory/") and is_markdown(path) else None
 
+    def log_of(self, path: str) -> str:
+        """For an archive file, the log that it came from. For any other, `path` itself."""
+        if "archive/" in path and (found := _ARCHIVE.fullmatch(path)):
+            for log in (f"{found[1]}{found[2]}.md", found[1] + found[2]):
+                if self.kind_of(log) == "log":
+                    return log
+        return path
+
     def is_memory(self, path: str) -> bool:
         """Whether agents read and write this file as their memory."""
         return self.kind_of(path) not in (None, "rules") and not is_own_log(path)
+
+
+def archive_folder(log: str) -> str:
+    folder, slash, name = log.rpartition("/")
+    return f"{folder}{slash}archive/{name.removesuffix('.md')}"
 
 
 def is_markdown(path: str) -> bool:

@@ -1,16 +1,21 @@
 """One version of the memory, read as text and as entries."""
 
+from __future__ import annotations
+
 import datetime as dt
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from mdmem.document.encoding import Decoded, decode
-from mdmem.document.entry import Entry
-from mdmem.document.log import Log, parse_log
-from mdmem.document.sections import parse_sections
+from mdmem.document.entry import Entry, threaded
 from mdmem.errors import MdmemError, UsageError, did_you_mean
 from mdmem.store.config import CONFIG, Config, is_own_log, parse_config
+
+if TYPE_CHECKING:
+    from mdmem.document.log import Log
 
 FILE_LIMIT = 64 * 1024 * 1024
 
@@ -43,6 +48,13 @@ class Files(ABC):
         """A file's bytes, or None if there is no such file."""
 
     @abstractmethod
+    def stamps(self) -> Mapping[str, str]:
+        """For every file: its blob's id, or other text that changes with it, or "" for neither."""
+
+    @abstractmethod
+    def blob_id(self, data: bytes) -> str: ...
+
+    @abstractmethod
     def last_changed(self, path: str) -> dt.date:
         """The day of the file's last change, which dates the entries that name no year."""
 
@@ -65,36 +77,28 @@ class Files(ABC):
             raise MdmemError(f"There is no file {path}. {did_you_mean(path, known)}")
         return as_text(path, data).text
 
+    def archives(self, log: str) -> list[str]:
+        """A log's archive files, oldest first."""
+        return [path for path in self.paths() if path != log == self.config.log_of(path)]
+
     def log(self, path: str, text: str | None = None) -> Log:
-        """A log, or the given version of it."""
+        """A live log or an archive file, or the given version of it."""
+        from mdmem.document.log import parse_log  # A search with a fresh index parses nothing.
+
         if text is None:
             text = as_text(path, self.read(path)).text
-        # mdmem's own logs are in the order of saving, even where a set clock went back.
         last_changed = cache(lambda: self.last_changed(path))
-        return parse_log(path, text, last_changed, always_newest_last=is_own_log(path))
+        name = self.config_or_default().log_of(path)
+        # mdmem's own logs are in the order of saving, even where a set clock went back.
+        return parse_log(path, text, last_changed, name=name, always_newest_last=is_own_log(path))
 
     def entries(self, path: str) -> list[Entry]:
-        """A file's entries, in file order."""
+        """A file's entries in file order, with a log's archive at its old end."""
+        from mdmem.document.sections import parse_sections
+
         text = self.text(path)
-        if self.config.kind_of(path) == "log":
-            return self.log(path, text).entries()
-        return parse_sections(path, text)
-
-    def find(self, entry_id: str) -> Entry:
-        """The entry with this id. For an amendment, the entry that it corrects."""
-        if (found := self.get(entry_id)) is None:
-            raise MdmemError(
-                f"No entry has the id {entry_id!r}. `mdmem entries FILE` lists a file's ids."
-            )
-        return found
-
-    def get(self, entry_id: str) -> Entry | None:
-        kinds = {path: kind for path in self.paths() if (kind := self.config.kind_of(path))}
-        for path in sorted(kinds, key=lambda path: kinds[path] != "log"):
-            try:
-                entries = {entry.id: entry for entry in self.entries(path)}
-            except ContentError:
-                continue
-            if found := entries.get(entry_id):
-                return entries.get(found.amends or "", found)
-        return None
+        if self.config.kind_of(path) != "log":
+            return parse_sections(path, text)
+        parts = chain(map(self.log, self.archives(path)), [live := self.log(path, text)])
+        entries = threaded(record.entry for part in parts for record in part.oldest_first)
+        return entries[::-1] if live.newest_first else entries

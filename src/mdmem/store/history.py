@@ -6,6 +6,8 @@ OUTCOME = "Mdmem-Outcome"
 """The trailer of the commit that ends a run."""
 RUN = "Mdmem-Run"
 ROUTINE = "Mdmem-Routine"
+LEASED = "Mdmem-Leased"
+"""The trailer of a commit whose state edits relied on a lease."""
 
 
 def ending_commits(repo: Repo, tip: str, limit: int | None = None) -> dict[str, str]:

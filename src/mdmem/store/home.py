@@ -116,30 +116,32 @@ class Home:
         raise BlockedError(f"a hook or the remote refused the push ({pushed.complaint})")
 
     def _fetch(self, remote: Remote) -> bool:
-        """Whether the remote has the branch. What is fetched may itself name another."""
-        sure = self._configured or self.repo.target_of(f"refs/remotes/{remote.name}/HEAD")
-        found = bool(sure and remote.fetch(self.local_ref, f"refs/remotes/{self.name}"))
-        if self._configured or not (found or self._fetch_default(remote)):
-            return found
-        self._configured = self._configured_branch()
-        if not self._configured or self._configured == self.branch:
-            return True
-        self.branch = self._configured
-        return self._fetch(remote)
-
-    def _fetch_default(self, remote: Remote) -> bool:
-        """Asks the remote for its default branch, and remembers that as git would."""
-        usual = [_HEADS + name for name in ("main", "master", self.branch)]
+        """Whether the remote has the branch. Its default can change, so it is asked each time."""
+        usual = [_HEADS + name for name in (self.branch, "main", "master")]
         refs = remote.refs("HEAD", *usual)
         found = [refs.get("HEAD", ""), *filter(refs.__contains__, usual)]
+        if self._configured:
+            return self._copy(remote, refs.get(self.local_ref))
         if not (ref := next((each for each in found if each.startswith(_HEADS)), None)):
             return False
         self.branch = ref.removeprefix(_HEADS)
-        tracking = f"refs/remotes/{self.name}"
-        if not remote.fetch(ref, tracking):
+        if not self._copy(remote, refs.get(ref, "")):
             return False
-        self.repo.git.attempt("symbolic-ref", f"refs/remotes/{remote.name}/HEAD", tracking)
-        return True
+        head, tracking = f"refs/remotes/{remote.name}/HEAD", f"refs/remotes/{self.name}"
+        if self.repo.target_of(head) != tracking:  # For the commands that don't ask the remote.
+            self.repo.git.attempt("symbolic-ref", head, tracking)
+        self._configured = self._configured_branch()  # What was just fetched may name another.
+        if self._configured in (None, self.branch):
+            return True
+        self.branch = self._configured or self.branch
+        return self._fetch(remote)
+
+    def _copy(self, remote: Remote, commit: str | None) -> bool:
+        """Fetches the branch, unless this clone is known to have `commit`, its tip, already."""
+        tracking = f"refs/remotes/{self.name}"
+        if commit is None or commit == self.repo.resolve(tracking):
+            return commit is not None
+        return remote.fetch(self.local_ref, tracking) is not None
 
     def _missing(self, remote: Remote) -> str:
         return (

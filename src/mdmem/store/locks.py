@@ -27,7 +27,7 @@ class Locks:
     def __init__(
         self, home: Home, holder: Holder, names: Iterable[str], leased: Iterable[str] = ()
     ) -> None:
-        self._repo, self._holder = home.repo, holder
+        self._repo, self._remote, self._holder = home.repo, home.remote, holder
         self.names = sorted(names)  # One order for everyone, so that no two can deadlock.
         self.leased = list(leased)
         """The names that are held on the remote too."""
@@ -76,6 +76,7 @@ class Locks:
             for name in self.names:
                 until_free(name, self._leases.try_take, pace=10)
                 self.leased.append(name)
+                Queue(self._repo, name).touch(self._holder.id)
                 if not self._renewer:
                     self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
                     self._renewer.start()
@@ -84,12 +85,16 @@ class Locks:
             self.note = f"Ran under local locks only, because {why}."
 
     def lost(self, *, ask_remote: bool = True) -> set[str]:
-        """The locks that were freed by hand or taken over. An outage alone loses none."""
+        """The locks that were freed by hand or taken over, or may have been during an outage."""
+        lapsed: set[str] = set()
         if ask_remote and self._leases and self.leased:
-            with suppress(UnreachableError):
+            try:
                 self._taken_over |= self._leases.renew(self.leased, only_if_old=True)
+            except UnreachableError:
+                ages = {name: Queue(self._repo, name).age(self._holder.id) for name in self.leased}
+                lapsed = {name for name, age in ages.items() if age > self._seconds}
         freed = {name for name in self.names if not Queue(self._repo, name).has(self._holder.id)}
-        return freed | self._taken_over
+        return freed | lapsed | self._taken_over
 
     def release(self) -> None:
         self._stop_renewing()
@@ -114,6 +119,9 @@ class Locks:
             holder, is_alive = first
             if is_alive or is_unrecovered(holder.id):
                 return holder
+            if self._remote:  # A dead edit leaves no record, only this ticket.
+                with suppress(UnreachableError):
+                    Leases(self._repo, self._remote, holder, self._seconds).release([name])
             queue.remove(holder.id)
         return None
 
@@ -122,7 +130,9 @@ class Locks:
             with suppress(UnreachableError, MdmemError, OSError), Repo(self._repo.root) as repo:
                 if remote := Remote.of(repo):
                     leases = Leases(repo, remote, self._holder, self._seconds)
-                    self._taken_over |= leases.renew(list(self.leased))
+                    self._taken_over |= leases.renew(names := list(self.leased))
+                    for name in names:
+                        Queue(repo, name).touch(self._holder.id)
 
     def _stop_renewing(self) -> None:
         self._ended.set()
@@ -154,7 +164,8 @@ def unlock(home: Home, name: str) -> list[Holder]:
         except UnreachableError as error:
             home.warnings.append(f"A lease may remain until it lapses, because {error}.")
     queue = Queue(home.repo, name)
-    if first := queue.first():
+    # If another machine had the lease, the first in this clone's queue was only waiting for it.
+    if (first := queue.first()) and (not holders or first[0].id in (each.id for each in holders)):
         queue.remove(first[0].id)
         holders.append(first[0])
     return list({holder.id: holder for holder in holders}.values())

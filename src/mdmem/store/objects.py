@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from mdmem.store.files import FILE_LIMIT, too_large
@@ -88,7 +89,18 @@ class Objects:
                 yield from self.differences(inner[0], inner[1], f"{folder}{name}/")
 
     def write_blobs(self, contents: Sequence[bytes]) -> list[str]:
-        return [self._git("hash-object", "-w", "--stdin", stdin=data) for data in contents]
+        if len(contents) < 5:
+            return [self._git("hash-object", "-w", "--stdin", stdin=data) for data in contents]
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as folder:  # One process for them all.
+            files = [Path(folder, str(number)) for number in range(len(contents))]
+            for file, data in zip(files, contents, strict=True):
+                file.write_bytes(data)
+            names = b"".join(bytes(file) + b"\n" for file in files)
+            return self._git(
+                "hash-object", "-w", "--no-filters", "--stdin-paths", stdin=names
+            ).split()
 
     def write_tree(self, base: str | None, changes: Mapping[str, Node | None]) -> str:
         """`base` with these paths replaced or removed. Only the folders on their way are read."""

@@ -4,11 +4,8 @@ from contextlib import suppress
 
 from mdmem.store.git import GitError
 from mdmem.store.home import Home
-from mdmem.store.objects import FILE, Node
-from mdmem.store.permissions import Writer
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
-from mdmem.store.stage import Edit, Stage
 from mdmem.system import replace_file
 
 PENDING = "refs/mdmem/pending"
@@ -42,30 +39,11 @@ def rebased(repo: Repo, tip: str | None) -> str | None:
     commits = waiting(repo, tip)
     if commits and repo.resolve(commits[0] + "^") == tip:
         return commits[-1]
-    for commit in commits:
-        old, new = repo.snapshot(repo.resolve(commit + "^")), repo.snapshot(commit)
-        stage = Stage(
-            repo.snapshot(tip), Writer(is_replay=True, config=new.config_or_default(), secrets=())
-        )
-        stage.apply([Edit(p, old.read(p), new.read(p)) for p, _, _ in new.changes_since(old)])
-        stage.record_unmerged(commit)
-        if stage.files:
-            format_ = "--format=%an%x00%ae%x00%aI%x00%B"
-            about = repo.git("show", "-s", "--no-show-signature", format_, commit).split("\0")
-            author = zip(("NAME", "EMAIL", "DATE"), about, strict=False)
-            env = {f"GIT_AUTHOR_{part}": value for part, value in author}
-            tip = repo.commit(write_tree(repo, stage), tip, about[3], env)
-    return tip
+    if not commits:
+        return tip
+    from mdmem.store.replay import replay  # Reading commands seldom need the write path.
 
-
-def write_tree(repo: Repo, stage: Stage) -> str:
-    """Stores the staged files, and gives the tree that has them."""
-    nodes: dict[str, Node | None] = dict.fromkeys(stage.files)
-    contents = {path: data for path, data in stage.files.items() if data is not None}
-    for path, oid in zip(contents, repo.objects.write_blobs([*contents.values()]), strict=True):
-        old = stage.tip.node(path)
-        nodes[path] = Node(old.mode if old else FILE, oid)
-    return repo.objects.write_tree(stage.tip.tree, nodes)
+    return replay(repo, commits, tip)
 
 
 def hold(repo: Repo, tip: str | None, commit: str | None) -> None:

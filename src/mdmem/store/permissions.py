@@ -28,7 +28,7 @@ class Writer:
 
 def refusal_to_rewrite(tip: Snapshot, config: Config, writer: Writer, path: str) -> str | None:
     """Why `writer` may not change `path`, or None if they may."""
-    if not is_safe(path) or _is_blocked(tip, path):
+    if not is_safe(path) or is_blocked(tip, path):
         return "it is a folder or a link, or lies behind one that is not a plain folder"
     if writer.is_replay:
         return None
@@ -39,6 +39,8 @@ def refusal_to_rewrite(tip: Snapshot, config: Config, writer: Writer, path: str)
         return (
             "it is a rules file, which only a person changes: by a commit or `mdmem save --rules`"
         )
+    if config.log_of(path) != path:
+        return f"it is an archive, which never changes. Its log is {config.log_of(path)}"
     if is_own_log(path):
         return "only mdmem writes the logs under runs/"
     if writer.may_write is not None and not matches(path, writer.may_write):
@@ -58,11 +60,13 @@ def refusal_to_append(tip: Snapshot, config: Config, writer: Writer, path: str) 
     if tip.node(path) and kind in ("state", "page"):
         return f"its kind is {kind}, not log. Edit it and run `mdmem save`. {declare}"
     logs = [name for name in {*config.files, *tip.paths()} if config.kind_of(name) == "log"]
+    logs = [name for name in logs if config.log_of(name) == name]
     advice = did_you_mean(path, filter(config.is_memory, logs)) if logs else ""
     return " ".join(filter(None, ["it is not a log.", advice, declare]))
 
 
-def _is_blocked(tip: Snapshot, path: str) -> bool:
+def is_blocked(tip: Snapshot, path: str) -> bool:
+    """Whether a plain file can't be put at `path`."""
     names = path.split("/")
     parents = (tip.node("/".join(names[:depth])) for depth in range(1, len(names)))
     node = tip.node(path)

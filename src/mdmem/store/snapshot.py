@@ -3,13 +3,14 @@
 import datetime as dt
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from mdmem import clock
+from mdmem.store.config import archive_folder
 from mdmem.store.files import Files
 from mdmem.store.git import Git
-from mdmem.store.objects import FOLDER, LINK, SUBMODULE, Node, Objects
+from mdmem.store.objects import FOLDER, LINK, Node, Objects
 
 
 class Snapshot(Files):
@@ -44,11 +45,21 @@ class Snapshot(Files):
         return self._objects.differences(older.tree, self.tree)
 
     def paths(self) -> Sequence[str]:
-        return sorted(
-            path
-            for path, node in self.nodes.items()
-            if node.mode != SUBMODULE and (node.is_file or self._followed(path))
-        )
+        return sorted(self.stamps())
+
+    def stamps(self) -> Mapping[str, str]:
+        nodes = ((p, node if node.is_file else self._followed(p)) for p, node in self.nodes.items())
+        return {path: node.oid for path, node in nodes if node}
+
+    def blob_id(self, data: bytes) -> str:
+        return self._objects.blob_id(data)
+
+    def archives(self, log: str) -> list[str]:
+        folder = archive_folder(log)
+        node = self.node(folder)
+        names = self._objects.tree(node.oid) if node and node.mode == FOLDER else {}
+        paths = (f"{folder}/{name}" for name in names)
+        return sorted(path for path in paths if self.config_or_default().log_of(path) == log)
 
     def read(self, path: str) -> bytes | None:
         if (node := self._followed(path)) is None:

@@ -1,5 +1,6 @@
 """Changes on their way into a commit: checked by kind, redacted, and merged onto the tip."""
 
+import datetime as dt
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,8 +19,11 @@ from mdmem.errors import UsageError
 from mdmem.store.config import Kind
 from mdmem.store.conflicts import CONFLICTS, describe_conflict
 from mdmem.store.files import FILE_LIMIT, ContentError, as_text, too_large
+from mdmem.store.markers import archive_with
 from mdmem.store.merge_file import merge_file
+from mdmem.store.objects import FILE, Node
 from mdmem.store.permissions import Writer, refusal_to_append, refusal_to_rewrite
+from mdmem.store.repo import Repo
 from mdmem.store.secrets import redact
 from mdmem.store.snapshot import Snapshot
 
@@ -62,7 +66,9 @@ def new_id() -> str:
 class Stage:
     """The files of the next commit. It is made afresh each time the tip moves."""
 
-    def __init__(self, tip: Snapshot, writer: Writer) -> None:
+    def __init__(self, repo: Repo, tip: Snapshot, writer: Writer) -> None:
+        self._repo = repo
+        self._markers = repo.private / "markers"
         self.tip = tip
         self.writer = writer
         self.config = tip.config if writer.config is None else writer.config
@@ -78,13 +84,14 @@ class Stage:
     def log(self, path: str) -> Log:
         return self.tip.log(path, as_text(path, self.read(path)).text)
 
-    def find(self, entry_id: str) -> Entry:
-        """An entry of the tip, or one that is staged."""
-        for path in filter(lambda each: self.config.kind_of(each) == "log", self.files):
-            for entry in self.log(path).entries():
-                if entry.id == entry_id:
-                    return entry
-        return self.tip.find(entry_id)
+    def marked(self, log: str, entry_id: str) -> Entry | None:
+        """An entry that mdmem wrote, wherever in the log or its archive it is now."""
+        staged = [path for path in self.files if path != log == self.config.log_of(path)]
+        for path in (log, *staged):
+            if found := _entry_in(self.log(path), entry_id):
+                return found
+        archive = archive_with(self.tip, log, entry_id, self._markers)
+        return _entry_in(self.tip.log(archive), entry_id) if archive else None
 
     def subject(self, text: str) -> str:
         """A user's text, fit for a commit's first line."""
@@ -96,7 +103,8 @@ class Stage:
     ) -> str:
         """Adds an entry, unless one has its key, and gives its id. `own` marks mdmem's own logs."""
         entry_id = new_id() if key is None else derive_id("key", path, key)
-        self.add(path, Draft(Marker(entry_id), self._today, title, text), own=own)
+        if key is None or not archive_with(self.tip, path, entry_id, self._markers):
+            self.add(path, Draft(Marker(entry_id), self._today, title, text), own=own)
         return entry_id
 
     def amend(self, entry: Entry, text: str, *, own: bool = False) -> str:
@@ -104,7 +112,7 @@ class Stage:
         draft = amendment(entry, new_id(), self._today, text)
         if entry.path == CONFLICTS:  # Anyone may settle a conflict.
             _check_size(draft)
-        self.add(entry.path, draft, own=own or entry.path == CONFLICTS)
+        self.add(self.config.log_of(entry.path), draft, own=own or entry.path == CONFLICTS)
         return draft.marker.id
 
     def add(self, path: str, draft: Draft, *, own: bool = False) -> None:
@@ -145,11 +153,23 @@ class Stage:
             if reason:
                 self.report.refused.append(Refusal(edit.path, reason))
 
+    def write_tree(self) -> str:
+        """Stores the staged files, and gives the tree that has them."""
+        objects = self._repo.objects
+        nodes: dict[str, Node | None] = dict.fromkeys(self.files)
+        contents = {path: data for path, data in self.files.items() if data is not None}
+        for path, oid in zip(contents, objects.write_blobs([*contents.values()]), strict=True):
+            old = self.tip.node(path)
+            nodes[path] = Node(old.mode if old else FILE, oid)
+        return objects.write_tree(self.tip.tree, nodes)
+
     def record_conflicts(self) -> None:
         """Saves the text that lost each conflict, so that someone can settle it."""
         for path, conflict in self.report.conflicts:
+            # The same conflict is recorded once while it is open, and again after it is settled.
+            settled = (self.read(CONFLICTS) or b"").count(b" amends=")
             title, text = describe_conflict(path, conflict, self.trailers.get("Mdmem-Run"))
-            self.append(CONFLICTS, text, title, key=repr((path, conflict)), own=True)
+            self.append(CONFLICTS, text, title, key=repr((path, conflict, settled)), own=True)
 
     def record_unmerged(self, commit: str) -> None:
         """Saves the refusals too: when a waiting commit is moved, no one is there to hear them."""
@@ -207,20 +227,35 @@ class Stage:
         tip = self.tip.log(path, stored.text)
         base = tip if edit.before == landed else tip.reparse(as_text(path, edit.before).text)
         text = as_text(path, edit.after).text
-        revised = apply_revision(base, text, tip, self._today, new_id if edit.is_fresh else None)
+
+        def archives(ours: Log) -> list[Log]:
+            """Those that are newer than the writer's copy, if that shows how old it is."""
+            parts = min(base.continues.parts, ours.continues.parts)
+            paths = self.tip.archives(path)[parts:] if parts < tip.continues.parts else []
+            if not ours.continues.parts:  # It may have been written over: go by its dates.
+                oldest = min(
+                    (each.entry.date or dt.date.min for each in ours.records), default=dt.date.max
+                )
+                earlier = sum(each[-13:-3] < oldest.isoformat() for each in paths)
+                paths = paths[max(min(earlier - 1, base.continues.parts), 0) :]
+            return [self.tip.log(each) for each in paths]
+
+        revised = apply_revision(
+            base, text, tip, self._today, new_id if edit.is_fresh else None, archives
+        )
         if revised.text != stored.text:
             self._put(path, stored.encode(revised.text))
         if revised.added:
             self.report.wrote.add(path)
         if revised.restored:
-            self._note(
+            self.note(
                 f"{path} is a log, so the entries that were deleted stay: {revised.restored}."
             )
         for draft in revised.added:
             if draft.marker.amends and draft.marker.id not in text:
-                self._note(f"{path}: the edit to {draft.marker.amends} is saved as an amendment.")
+                self.note(f"{path}: the edit to {draft.marker.amends} is saved as an amendment.")
         if revised.unused_title:
-            self._note(f"{path} keeps its title, and not {revised.unused_title[:200]!r}.")
+            self.note(f"{path} keeps its title, and not {revised.unused_title[:200]!r}.")
         return _TOO_LARGE if revised.too_large else None
 
     def _count(self, path: str, before: bytes | None, after: bytes | None) -> None:
@@ -235,12 +270,16 @@ class Stage:
     def _redacted(self, path: str, text: str, before: str = "") -> str:
         safe = redact(text, self.writer.secrets, before)
         if safe != text:
-            self._note(f"{path}: a secret was redacted.")
+            self.note(f"{path}: a secret was redacted.")
         return safe
 
-    def _note(self, note: str) -> None:
+    def note(self, note: str) -> None:
         if note not in self.report.notes:
             self.report.notes.append(note)
+
+
+def _entry_in(log: Log, entry_id: str) -> Entry | None:
+    return next((entry for entry in log.entries() if entry.id == entry_id), None)
 
 
 def _check_size(draft: Draft) -> None:

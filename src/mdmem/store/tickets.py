@@ -3,6 +3,8 @@
 A ticket is a file that its process keeps locked, so the ticket of a dead process can be told.
 """
 
+import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,12 +41,26 @@ class Queue:
         return None
 
     def has(self, holder_id: str) -> bool:
-        return any(path.name.endswith(f"-{holder_id}") for path in self._tickets())
+        return bool(self._tickets_of(holder_id))
 
     def remove(self, holder_id: str) -> None:
-        for path in self._tickets():
-            if path.name.endswith(f"-{holder_id}"):
-                path.unlink(missing_ok=True)
+        for path in self._tickets_of(holder_id):
+            path.unlink(missing_ok=True)
+
+    def touch(self, holder_id: str) -> None:
+        """Notes that the holder's lease was just renewed."""
+        for path in self._tickets_of(holder_id):
+            with suppress(FileNotFoundError):
+                os.utime(path)
+
+    def age(self, holder_id: str) -> float:
+        """Seconds since the ticket was touched."""
+        with suppress(FileNotFoundError, IndexError):
+            return time.time() - self._tickets_of(holder_id)[0].stat().st_mtime
+        return float("inf")
+
+    def _tickets_of(self, holder_id: str) -> list[Path]:
+        return [path for path in self._tickets() if path.name.endswith(f"-{holder_id}")]
 
     def _tickets(self) -> list[Path]:
         with suppress(FileNotFoundError):

@@ -5,6 +5,7 @@ import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
 
 from mdmem.errors import MdmemError
@@ -27,20 +28,26 @@ class Workspace:
         self.root = root
         self.start = start
 
+    @cached_property
+    def _nodes(self) -> dict[str, Node]:
+        """What is checked out: all but the archives, so that a run costs the same at any age."""
+        log_of = self.start.config.log_of
+        return {path: node for path, node in self.start.nodes.items() if log_of(path) == path}
+
     def create(self, branch: str) -> None:
         """Checks `start` out, borrowing the repo's objects so that history costs nothing."""
         repo, git_dir = self._repo, self.root / ".git"
         self.root.mkdir(parents=True)
-        for path, node in self.start.nodes.items():
+        for path, node in self._nodes.items():
             target = self.root / path
             target.parent.mkdir(parents=True, exist_ok=True)
             if node.is_file:
                 target.write_bytes(repo.objects.content(node.oid))
                 if node.mode == EXECUTABLE:
                     target.chmod(0o755)
-        links = [path for path, node in self.start.nodes.items() if node.mode == LINK]
+        links = [path for path, node in self._nodes.items() if node.mode == LINK]
         for path in links:
-            (self.root / path).symlink_to(self._link_target(self.start.nodes[path]))
+            (self.root / path).symlink_to(self._link_target(self._nodes[path]))
         for path in [each for each in links if not stays_inside(self.root, each)]:
             (self.root / path).unlink()
 
@@ -55,14 +62,17 @@ class Workspace:
         if self.start.commit:
             unhooked = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsync=none")
             git(*unhooked, "reset", "--quiet", self.start.commit)
+        if absent := self.start.nodes.keys() - self._nodes.keys():
+            names = os.fsencode("".join(f"{path}\0" for path in absent))
+            git("update-index", "--skip-worktree", "-z", "--stdin", stdin=names)
 
     def changes(self, bases: Mapping[str, str | None]) -> list[Edit | Refusal]:
         """How the files differ from `start`, or for a path in `bases` from that blob."""
         found: list[Edit | Refusal] = []
         present = dict(self._walk(self.root, ""))
-        ignored = self._ignored([path for path in present if path not in self.start.nodes])
-        for path in sorted({*present, *self.start.nodes, *bases} - ignored):
-            node, mode = self.start.nodes.get(path), present.get(path)
+        ignored = self._ignored([path for path in present if path not in self._nodes])
+        for path in sorted({*present, *self._nodes, *bases} - ignored):
+            node, mode = self._nodes.get(path), present.get(path)
             if node and not node.is_file and path not in bases:
                 if mode and not self._is_link_to(path, node):
                     found.append(Refusal(path, "it replaces a link or a submodule"))

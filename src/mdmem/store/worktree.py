@@ -58,6 +58,8 @@ class Worktree:
             return True
         if os.path.realpath(target.parent) != str(target.parent) or target.is_dir():
             return target.is_symlink() and self._relink(target, was, now)
+        if any((self._repo.root / folder).is_file() for folder in Path(path).parents):
+            return False
         if target.is_symlink():
             return self._relink(target, was, now)
         old, new = (self._repo.objects.content(n.oid) if n else None for n in (was, now))
@@ -149,12 +151,20 @@ class Worktree:
         """The file as it was when last saved, if that was since `committed`."""
         if path not in self._saved or self._saved[path][0] != (committed and committed.oid):
             return default
+        if (noted := self._saved[path][2]) and committed:
+            # `git restore` puts the committed file back, and leaves its time in the index.
+            now = self._in_index(path)
+            if now != noted and committed.oid in now and "mtime: 0:0" not in now:
+                return default
         content = self._saved[path][1]
         return None if content is None else content.encode("latin-1")
 
+    def _in_index(self, path: str) -> str:
+        return self._repo.git("ls-files", "--stage", "--debug", "--", f":(literal){path}")
+
     def note_saved(self, path: str, committed: Node | None, data: bytes | None) -> None:
         content = None if data is None else data.decode("latin-1")
-        self._saved[path] = [committed.oid if committed else None, content]
+        self._saved[path] = [committed.oid if committed else None, content, None]
 
     def forget_saved(self, paths: Iterable[str]) -> None:
         if [path for path in paths if self._saved.pop(path, None)] and self._record.exists():
@@ -162,6 +172,8 @@ class Worktree:
 
     def remember(self) -> None:
         """Keeps the notes on saved versions for later commands."""
+        for path, note in self._saved.items():
+            note[2] = note[2] or self._in_index(path)
         if self._saved:
             replace_file(self._record, json.dumps(self._saved).encode(), durable=True, mode=0o600)
         else:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from mdmem.store import pending
+from mdmem.store.archive import roll_over_logs
 from mdmem.store.config import FORMAT, Config
 from mdmem.store.home import BlockedError, Home
 from mdmem.store.paths import listed
@@ -29,13 +30,17 @@ class Saved(Generic[T]):
 
     value: T
     """What the plan returned."""
-    report: Report
+    stage: Stage
     snapshot: Snapshot
     """The memory afterwards."""
     commit: str | None
     """None if there was nothing to change."""
     undelivered: str | None = None
     """If the memory is saved only in this clone: a message that says why."""
+
+    @property
+    def report(self) -> Report:
+        return self.stage.report
 
 
 def save(home: Home, plan: Callable[[Stage], T], writer: Writer | None = None) -> Saved[T]:
@@ -44,19 +49,19 @@ def save(home: Home, plan: Callable[[Stage], T], writer: Writer | None = None) -
     with repo.writing():
         for last_try in _tries():
             tip, base = _catch_up(home)
-            stage = Stage(repo.snapshot(base), writer)
+            stage = Stage(repo, repo.snapshot(base), writer)
             value = plan(stage)
             commit = _commit(home, stage)
             newest = commit or base
             try:
                 if _deliver(home, tip, newest):
-                    return Saved(value, stage.report, repo.snapshot(newest), commit)
+                    return Saved(value, stage, repo.snapshot(newest), commit)
                 if last_try:
                     raise BlockedError("other writers kept moving it")
             except BlockedError as error:
                 pending.hold(repo, tip, newest)
                 message = _undelivered(home, str(error), pending.park(home))
-                return Saved(value, stage.report, repo.snapshot(newest), commit, message)
+                return Saved(value, stage, repo.snapshot(newest), commit, message)
             pending.hold(repo, tip, base)
     raise AssertionError("the last try always returns")
 
@@ -75,7 +80,9 @@ def _catch_up(home: Home) -> tuple[str | None, str | None]:
 
 def _commit(home: Home, stage: Stage) -> str | None:
     stage.record_conflicts()
-    if not stage.files or (tree := pending.write_tree(home.repo, stage)) == stage.tip.tree:
+    if not home.obstacle:  # Offline, another clone might roll the same entries over.
+        roll_over_logs(stage)
+    if not stage.files or (tree := stage.write_tree()) == stage.tip.tree:
         return None
     # Git reads trailers from the last paragraph alone, so a user's message can't forge ours.
     trailers = {"Mdmem-Format": str(FORMAT), **stage.trailers}

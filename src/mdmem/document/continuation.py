@@ -1,0 +1,64 @@
+"""The comment in a log that has rolled over, and in each of its archive files.
+
+It holds what the parser would otherwise learn from the entries that are now in other files, so
+that no entry changes its id or its date by moving.
+"""
+
+import datetime as dt
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+POINTER = re.compile(
+    r"(?m)^<!-- mdmem continues ([^\n>]*)-->\r?\n(?:Older entries are in \[.*\n(?:\r?\n)?)?"
+)
+_REACH = 20_000  # It stands in the preamble.
+
+
+class Continuation(NamedTuple):
+    parts: int = 0
+    """How many archive files come before this file."""
+    first: dt.date | None = None
+    last: dt.date | None = None
+    newest_first: bool | None = None
+    day_first: bool | None = None
+    level: int = 0
+    """The shallowest level of the entries' headings."""
+    twins: Mapping[str, int] = {}
+    """For an entry that has identical ones in earlier files: how many."""
+
+    def __str__(self) -> str:
+        values = {
+            "from": self.first,
+            "to": self.last,
+            "order": "newest-first" if self.newest_first else "oldest-first",
+            "days": {None: None, True: "first", False: "second"}[self.day_first],
+            "level": self.level,
+            "twins": ",".join(f"{entry_id}:{count}" for entry_id, count in self.twins.items()),
+        }
+        given = "".join(f" {name}={value}" for name, value in values.items() if value)
+        return f"<!-- mdmem continues parts={self.parts}{given} -->"
+
+
+def find_pointer(text: str) -> re.Match[str] | None:
+    start = text.find("<!-- mdmem continues ", 0, _REACH)
+    return POINTER.match(text, start) if start >= 0 else None
+
+
+def read_continuation(text: str) -> Continuation:
+    if found := find_pointer(text.removeprefix("\ufeff")):
+        with suppress(ValueError, KeyError):  # A person may have edited it.
+            values = dict(word.split("=") for word in found[1].split())
+            first, last = (values.get(name) for name in ("from", "to"))
+            twins = (each.split(":") for each in values.get("twins", "").split(",") if each)
+            return Continuation(
+                int(values["parts"]),
+                dt.date.fromisoformat(first) if first else None,
+                dt.date.fromisoformat(last) if last else None,
+                values.get("order") == "newest-first",
+                {"first": True, "second": False}.get(values.get("days", "")),
+                int(values.get("level", 0)),
+                {entry_id: int(count) for entry_id, count in twins},
+            )
+    return Continuation()

@@ -1,0 +1,133 @@
+"""Splits a log that is past its size into archive files and a shorter live file."""
+
+import datetime as dt
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from mdmem.document.blocks import RULE, frontmatter_end
+from mdmem.document.continuation import Continuation, find_pointer
+from mdmem.document.encoding import BOM, newline_of, with_newline
+from mdmem.document.log import Log, Record, first_id
+
+
+class Rolled(NamedTuple):
+    live: str
+    archives: list[tuple[dt.date | None, str]]
+    """Oldest first, each with the date of its oldest entry."""
+
+
+def roll_over(log: Log, size: int, parts: int, link: str) -> Rolled | None:
+    """Keeps the newest entries that fit half of `size`, and moves the rest, byte for byte.
+
+    `parts` is the number of archive files so far, and `link` leads to them. Gives None if there is
+    nothing to move, or if any entry would read differently afterwards.
+    """
+    bounds = _bounds(log.oldest_first, size)
+    if len(bounds) < 3:
+        return None
+    runs = [log.oldest_first[start:end] for start, end in pairwise(bounds)]
+    *earlier, last = _continuations(log, runs, parts)
+    start = _group_heading(log)
+    texts = [
+        _archive(log, each, first, end, start)
+        for each, (first, end) in zip(earlier, pairwise(bounds), strict=False)
+    ]
+    live = _with_pointer(_remainder(log, bounds[-2], start), last._replace(last=None), link)
+    for run, text in zip(runs, [*texts, live], strict=True):
+        if _reading(log.reparse(text).oldest_first) != _reading(run):
+            return None
+    return Rolled(live, [(each.first, text) for each, text in zip(earlier, texts, strict=True)])
+
+
+def _reading(records: Sequence[Record]) -> list[object]:
+    return [(r.entry.id, r.entry.date, r.entry.text, r.span.columns) for r in records]
+
+
+def _bounds(oldest_first: Sequence[Record], size: int) -> list[int]:
+    """Where each file's entries start, and then the end. The last file is the live one."""
+    cut, kept = len(oldest_first), 0
+    while cut and (not kept or kept + _size(oldest_first[cut - 1]) <= size // 2):
+        cut -= 1
+        kept += _size(oldest_first[cut])
+    bounds, filled = [0], 0
+    for index, record in enumerate(oldest_first[:cut]):
+        if filled and filled + _size(record) > size:
+            bounds.append(index)
+            filled = 0
+        filled += _size(record)
+    return [*bounds, cut, len(oldest_first)] if cut else []
+
+
+def _size(record: Record) -> int:
+    return len(record.entry.text.encode("utf-8", "replace")) + 1
+
+
+def _continuations(log: Log, runs: list[Sequence[Record]], parts: int) -> Iterator[Continuation]:
+    heads = [record.span.head for record in log.records]
+    levels = [head.level for head in heads if head.shape == "heading"] + [log.continues.level]
+    day_first = log.continues.day_first
+    for entry, span in log.records:
+        if entry.date and span.written and span.written.ambiguous:
+            day_first = entry.date.day != span.written.day
+    seen = Counter(log.continues.twins)
+    for number, run in enumerate(runs):
+        dates = [record.entry.date for record in run if record.entry.date]
+        ids = [first_id(log.name, each.entry.text) for each in run if not each.span.head.marker]
+        yield Continuation(
+            parts + number,
+            dates[0] if dates else None,
+            max(dates, default=None),
+            log.newest_first,
+            day_first,
+            min(filter(None, levels), default=0),
+            {each: seen[each] for each in ids if seen[each]},
+        )
+        seen.update(ids)
+
+
+def _group_heading(log: Log) -> int:
+    """Where the entries begin, counting a heading that groups the first of them."""
+    start = log.records[0].start
+    if log.newest_first or log.records[0].span.head.shape != "item":
+        return start
+    line = log.text.rfind("\n", 0, len(log.text[:start].rstrip())) + 1
+    return line if log.text.startswith("##", line) else start
+
+
+def _archive(log: Log, continuation: Continuation, first: int, end: int, start: int) -> str:
+    """The file for `oldest_first[first:end]`. What lies between entries goes with the lower one."""
+    records, count = log.records, len(log.records)
+    top, bottom = (count - end, count - first) if log.newest_first else (first, end)
+    above = log.text[records[top - 1].end if top else start : records[top].start]
+    header = f"# Archive of {log.name}\n\n{continuation}\n\n"
+    if (columns := records[top].span.columns) and "|" not in above:
+        header += f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}\n"
+    moved = log.text[records[top].start : records[bottom - 1].end]
+    return with_newline(header, newline_of(log.text)) + _said(above) + moved
+
+
+def _remainder(log: Log, cut: int, start: int) -> str:
+    text, records = log.text, log.records
+    if log.newest_first:
+        return text[: records[-cut - 1].end] + text[records[-1].end :]
+    between = _said(text[records[cut - 1].end : records[cut].start])
+    return text[:start] + between + text[records[cut].start :]
+
+
+def _said(frame: str) -> str:
+    """A frame, or nothing if it is just spacing."""
+    return "" if not frame.strip() or RULE.fullmatch(frame) else frame
+
+
+def _with_pointer(text: str, continuation: Continuation, link: str) -> str:
+    pointer = with_newline(f"{continuation}\nOlder entries are in {link}.\n\n", newline_of(text))
+    bom, text = BOM * text.startswith(BOM), text.removeprefix(BOM)
+    if old := find_pointer(text):
+        return bom + text[: old.start()] + pointer + text[old.end() :]
+    offset = frontmatter_end(text)
+    title = re.compile(r"\s*# (?!\W*\d).*\n(?:\r?\n)*").match(text, offset)
+    offset = title.end() if title else offset
+    return bom + text[:offset] + pointer + text[offset:]

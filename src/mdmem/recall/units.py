@@ -1,0 +1,119 @@
+"""A file as rows for the index."""
+
+import datetime as dt
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from mdmem.document.blocks import RULE, is_delimiter_row
+from mdmem.document.continuation import POINTER
+from mdmem.document.encoding import BOM, lines_of, readable
+from mdmem.document.entry import Entry, derive_id, gist, without_markers
+from mdmem.document.log import Log, after_date, parse_log
+from mdmem.document.sections import parse_sections
+from mdmem.recall.words import STOP_WORDS, capital_mark, capitals, folded, marks_of
+
+_LABEL = re.compile(r"\W{0,3}((?:[^\s:]{1,30} ){0,2}[^\s:]{1,30}):\W{0,2}\s")
+_BULLET = re.compile(r"\s*(?:#+|[-*+•|]|\d+[.)])\s+")
+_PARAGRAPHS = 600  # Characters of prose that make one unit.
+_SAMPLE = 300
+
+
+class Unit(NamedTuple):
+    entry: Entry
+    is_entry: bool = True
+    """False for a log's prose that is outside its entries, which must be found and read too."""
+
+
+def units_of(
+    path: str, log: str | None, text: str, last_changed: Callable[[], dt.date]
+) -> list[Unit]:
+    """A log's units oldest first, or another file's in order. `log` is the live log's path."""
+    text = readable(text)
+    if log is None:
+        return [Unit(entry) for entry in parse_sections(path, text)]
+    parsed = parse_log(path, text, last_changed, name=log)
+    units = sorted([*map(Unit, (r.entry for r in parsed.records)), *_prose(parsed)], key=_line)
+    return units[::-1] if parsed.newest_first else units
+
+
+def _line(unit: Unit) -> int:
+    return unit.entry.line
+
+
+def _prose(log: Log) -> Iterator[Unit]:
+    starts = [1, *(r.entry.line + r.entry.text.count("\n") for r in log.records)]
+    for line, frame in zip(starts, log.frames(), strict=True):
+        if not frame.strip():
+            continue
+        frame = POINTER.sub(lambda found: "\n" * found[0].count("\n"), frame.removeprefix(BOM))
+        lines: list[str] = []
+        size = 0
+        for number, text in enumerate([*lines_of(frame), ""], start=line):
+            if not text or (not text.strip() and size > _PARAGRAPHS):
+                if any(map(_is_prose, lines, [*lines[1:], ""])):
+                    source = "".join(lines).rstrip() + "\n"
+                    entry_id = derive_id(log.name, "prose", gist(source))
+                    yield Unit(
+                        Entry(entry_id, log.path, number - len(lines), None, "", source), False
+                    )
+                lines, size = [], 0
+            elif lines or text.strip():
+                lines.append(text)
+                size += len(text)
+
+
+def _is_prose(line: str, following: str) -> bool:
+    is_header = is_delimiter_row(line) or (line.startswith("|") and is_delimiter_row(following))
+    return bool(line.strip()) and not (line.startswith("# ") or is_header or RULE.fullmatch(line))
+
+
+def columns(entry: Entry, group: str) -> tuple[str, str, str]:
+    """What is indexed: the entry's subject, its words, and tokens that stand for other facts."""
+    first, _, rest = without_markers(entry.text).partition("\n")
+    bullet = _BULLET.match(first)
+    line = first[bullet.end() :] if bullet else first
+    line = after_date(line) if entry.date else line
+    label = _LABEL.match(line)
+    subject = line[:200] if first.startswith("#") else label[1] if label else ""
+    body = f"{line}\n{rest}"
+    marks = [group, *map(capital_mark, dict.fromkeys(capitals(body)))]
+    if entry.date:
+        marks += marks_of(entry.date)
+    else:  # A page is known by its name.
+        marks.append(folded(entry.path.rpartition("/")[2].removesuffix(".md")) * (entry.line == 1))
+    return folded(subject), folded(body), " ".join(marks)
+
+
+def cohesion(units: list[Unit]) -> float:
+    """From 0 to 1: how far an entry's neighbours tell what it is about.
+
+    In a conversation they do, since an answer seldom repeats the words of its question. They don't
+    where entries share no more with their neighbours than with any others, or are long enough to
+    speak for themselves.
+    """
+    texts = [without_markers(unit.entry.text) for unit in units[-_SAMPLE:]]
+    if len(texts) < 20:
+        return 0
+    brevity = min(max((600 - sum(map(len, texts)) / len(texts)) / 300, 0), 1)
+    if not brevity:
+        return 0
+    words = [set(re.findall(r"[^\W\d_]{3,}", text.lower())) - STOP_WORDS for text in texts]
+    counts = Counter(word for each in words for word in each)
+    weights = {word: math.log(len(words) / count) for word, count in counts.items()}
+
+    def shared(index: int, distance: int) -> float:
+        common = words[index] & words[(index + distance) % len(words)]
+        return math.sqrt(math.fsum(map(weights.__getitem__, common)))
+
+    far = len(words) // 3
+    excess = [
+        shared(i, 1) + shared(i, 2) - shared(i, far) - shared(i, far + 1)
+        for i in range(len(words) - 2)
+    ]
+    mean = math.fsum(excess) / len(excess)
+    spread = math.sqrt(math.fsum((each - mean) ** 2 for each in excess) / len(excess))
+    certainty = mean / (spread or 1) * math.sqrt(len(excess))  # In standard errors.
+    return round(brevity * min(max((certainty - 2) / 2, 0), 1), 2)

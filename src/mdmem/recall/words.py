@@ -1,0 +1,62 @@
+"""Text as the index sees it. SQLite then folds case and accents, and stems English words."""
+
+import datetime as dt
+import re
+import unicodedata
+
+STOP_WORDS = frozenset(
+    """
+    a about after again all also am an and any are as at be because been before being both but
+    by can could d did do does doing during each for from had has have having he her here hers
+    him his how i if in into is it its just ll m me more most my no nor not of on once only or
+    other our out own re s same she should so some such t than that the their them then there
+    these they this those through to too until us ve very was we were what when where which
+    while who whom whose why will with would you your
+    """.split()  # noqa: SIM905 (a list would take a line for each word)
+)
+# Scripts that put no space between words: each character is a token, and a word is a phrase.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+
+_CAPITALS = re.compile(r"\b[A-Z]{1,5}\b")
+_UNFOLDED = {ord(a): b for a, b in zip("øłđħıœæё", [*"oldhi", "oe", "ae", "е"], strict=True)}
+
+
+def folded(text: str) -> str:
+    """`text`, ready for SQLite's tokenizer."""
+    if "+" in text or "#" in text:
+        text = re.sub(r"(?<=[A-Za-z])\+\+(?!\w)", "plusplus", text)
+        text = re.sub(r"\b([A-Za-z])#(?!\w)", r"\1sharp", text)
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFKD", text).casefold().translate(_UNFOLDED)
+    text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]+", "", text))
+    return re.sub(f"[{UNSPACED}]", r" \g<0> ", text)
+
+
+def tokens(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", folded(text).lower())
+
+
+def capital_mark(word: str) -> str:
+    """The token for a word in capitals, which tells the tickers UPS and ALL from "up" and "all"."""
+    return f"{word.lower()}0c"
+
+
+def capitals(text: str) -> list[str]:
+    return [word for word in _CAPITALS.findall(text) if word != "I"]
+
+
+def date_marks(year: int | None, month: int | None, day: int | None) -> list[str]:
+    """The tokens that a query uses for a date, or for as much of one as it names."""
+    if not month:
+        return [f"0y{year}"]
+    return [f"0m{year or ''}x{month}", *([f"0d{year or ''}x{month}x{day}"] if day else [])]
+
+
+def marks_of(date: dt.date) -> list[str]:
+    """Each token by which a query can name this date."""
+    return [
+        *date_marks(date.year, None, None),
+        *date_marks(date.year, date.month, date.day),
+        *date_marks(None, date.month, date.day),
+    ]
