@@ -32,10 +32,10 @@ class Item(NamedTuple):
 
 def conversations(path: Path) -> Iterator[tuple[list[Item], list[tuple[str, list[str]]]]]:
     with zipfile.ZipFile(path) as archive:
-        name = next(each for each in archive.namelist() if each.endswith(".json"))
-        samples = json.loads(archive.read(name))
+        names = sorted(each for each in archive.namelist() if each.endswith(".json"))
+        samples = [json.loads(archive.read(name)) for name in names]
     for sample in samples:
-        talk, items = sample["conversation"], []
+        talk, items = sample.get("conversation", sample), []
         for number in sorted(int(key[8:]) for key in talk if re.fullmatch(r"session_\d+", key)):
             day = talk[f"session_{number}_date_time"].partition(" on ")[2]
             date = dt.datetime.strptime(f"{day} Z", "%d %B, %Y %z").date().isoformat()

@@ -2,7 +2,7 @@ import pytest
 
 from mdmem import MdmemError
 
-from support.repos import LOG, PAGE, STATE
+from support.repos import FILES, LOG, PAGE, STATE
 
 
 def test_a_long_log_gives_its_newest_entries_and_says_what_was_left_out(repo):
@@ -14,6 +14,93 @@ def test_a_long_log_gives_its_newest_entries_and_says_what_was_left_out(repo):
     (omission,) = [each for each in context.omitted if each.path == LOG]
     assert omission.entries == 500 - context.text.count("Entry number")
     assert omission.command in context.text
+
+
+def filler(count, word="weather"):
+    return "".join(
+        f"## 2026-03-02\nDay {n} had the usual {word}, and no news.\n\n" for n in range(count)
+    )
+
+
+def test_an_old_lesson_on_a_stock_now_held_is_recalled(repo):
+    lessons = "".join(
+        f"## 2025-01-06\nNever hold {s} over earnings.\n\n" for s in ("ACME", "BOLT", "CORE")
+    )
+    files = {LOG: lessons + filler(500), "memory/other.md": filler(500, "ACME trade")}
+    repo.commit({**files, STATE: "| Symbol |\n|---|\n| ACME |\n| BOLT |\n"})
+    text = repo.memory.context(budget=800).text
+    assert [f"hold {symbol}" in text for symbol in ("ACME", "BOLT", "CORE")] == [True, True, False]
+    assert text.count("Day 499 ") == 2
+
+
+def test_the_query_and_the_routine_bring_up_older_entries_and_pages(repo):
+    old = (
+        "## 2025-01-06\nThe heron nests by the weir.\n\n## 2025-01-07\nThe boiler was serviced.\n\n"
+    )
+    pages = {f"memory/p{n}.md": f"# Page {n}\n\n{'Nothing much. ' * 30}\n" for n in range(40)}
+    repo.commit({LOG: old + filler(500), **pages, "memory/zoo.md": "Herons eat fish.\n"})
+    repo.commit({"routines/x.md": "Check the boiler."})
+    text = repo.memory.context(query="heron", budget=900).text
+    assert [word in text for word in ("weir", "fish", "serviced")] == [True, True, False]
+    assert "serviced" in repo.memory.context(routine="x", budget=900).text
+
+
+def test_an_entry_too_long_to_fit_is_a_marked_excerpt_and_one_that_fits_is_whole(repo):
+    entry = repo.memory.append(LOG, f"Start. {'word ' * 3000} The heron. {'word ' * 3000} End.")
+    small = repo.memory.context(budget=1000)
+    assert ("Start." in small.text, "End." in small.text, "Quiet." in small.text) == (
+        True,
+        False,
+        True,
+    )
+    assert f"[An excerpt. `mdmem show {entry.id}`" in small.text
+    assert "The heron." in repo.memory.context(budget=1000, query="heron").text
+    whole = repo.memory.context(budget=20_000)
+    assert (entry.text in whole.text, whole.omitted) == (True, ())
+
+
+def test_an_amendment_is_shown_with_its_entry_however_old_that_is(repo):
+    repo.commit({LOG: FILES[LOG] + "\n" + filler(300)})
+    amendment = repo.memory.amend(repo.memory.entries(LOG)[0].id, "FILLED.")
+    assert f"Order PENDING.\n{amendment.text}" in repo.memory.context(budget=600).text
+
+
+def test_the_same_memory_gives_the_same_bytes_whatever_the_index_has_been_through(repo, hub):
+    for count in (400, 100, 300):
+        repo.commit({LOG: filler(count, "calm"), "memory/other.md": filler(count)})
+        repo.memory.search("usual")
+    repo.git("push", "-q")
+    fresh = hub.clone("fresh").memory
+    for query in (None, "usual news"):
+        assert repo.memory.context(budget=900, query=query) == fresh.context(
+            budget=900, query=query
+        )
+    before = fresh.context(budget=900).text
+    fresh.append(LOG, "News.")
+    assert fresh.context(budget=900).text.startswith(
+        before[: before.index(f'<memory path="{LOG}"')]
+    )
+
+
+@pytest.mark.parametrize("budget", [300, 301, 450, 1000, 5000])
+def test_a_context_fits_its_budget_however_many_files_there_are(repo, budget):
+    days = {
+        f"memory/2026-02-{day:02}.md": f"- 2026-02-{day:02} {'止损 ' * day}\n"
+        for day in range(1, 29)
+    }
+    pages = {f"memory/pages/{n}.md": f"# Page {n}\n{'1234567 ' * n}\n" for n in range(100)}
+    repo.commit({"mdmem.toml": FILES["mdmem.toml"] + '"memory/20*.md" = "log"\n', **days, **pages})
+    context = repo.memory.context(budget=budget, query="page")
+    assert context.tokens <= budget
+    assert context.text.endswith('Find them with `mdmem search "WORDS"`.\n')
+
+
+def test_a_file_outside_the_memory_is_read_if_named_and_a_missing_one_is_reported(repo):
+    repo.commit(
+        {"notes.txt": "Plain.", "routines/x.md": "---\nreads: [notes.txt, memory/lgo.md]\n---\nGo."}
+    )
+    context = repo.memory.context(routine="x")
+    assert ("Plain." in context.text, "memory/lgo.md" in context.warnings[0]) == (True, True)
 
 
 def test_state_that_does_not_fit_is_named_and_not_cut(repo):

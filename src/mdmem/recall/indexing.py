@@ -19,7 +19,7 @@ def bring_level(
     """Leaves a transaction open, in which the index has exactly these files."""
     database = index.database
     database.execute("PRAGMA cache_size = -32000")
-    done = 0
+    done = total = 0
     shown = time.monotonic()
     while True:
         database.execute("BEGIN IMMEDIATE")
@@ -31,7 +31,7 @@ def bring_level(
         stale = [
             p for p, s in stamps.items() if p not in known or not is_current(known[p], memory, s)
         ]
-        began, total = time.monotonic(), done + len(stale)
+        began, total = time.monotonic(), total or len(stale)
         for path in stale:
             if _update(index, memory, path, stamps[path], known.get(path)):
                 done += 1

@@ -12,14 +12,13 @@ from mdmem.recall.query import Query, parse_query
 
 _CANDIDATES = 150
 _POSTINGS = 15_000  # Candidates come from the rarest terms, up to this many matches between them.
-_BM25 = "bm25(words, 1.0, 1.0, 1.0)"
+_BM25 = "bm25(words)"
 # What a neighbour's match is worth, by its distance. An entry answers the one before it.
-_NEIGHBOURS = {-2: 0.45, -1: 0.65, 1: 0.45, 2: 0.3}
+_NEIGHBOURS = {-2: 0.5, -1: 0.8, 1: 0.5, 2: 0.4}
 _SUBJECT = 0.5  # The boost where the query names who or what an entry is about.
-_DATE = 1.5
+_DATE = 1.5  # The weight of a date that the query names, against a word that is as rare.
 _LENGTH = 0.2
-_BOTH = 0.3
-_MEANING = 2.0
+_MEANING = 2.0  # The weight of one standard deviation of nearness in meaning.
 
 
 class Scope(NamedTuple):
@@ -120,9 +119,7 @@ def _by_words(
 def _with_neighbours(
     scores: Mapping[int, float], unit: int, around: list[tuple[int, float]]
 ) -> float:
-    own = scores.get(unit, 0)
-    lent = max((scores.get(each, 0) * weight for each, weight in around), default=0)
-    return max(own, lent) + _BOTH * min(own, lent)
+    return max([scores.get(unit, 0), *(scores.get(each, 0) * weight for each, weight in around)])
 
 
 def _recency(index: Index, place: Place) -> tuple[object, ...]:

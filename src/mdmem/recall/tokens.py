@@ -4,12 +4,20 @@ import math
 import re
 
 # Each match is a token: a short run of letters, one digit or sign, or a gap that no word absorbs.
-_PIECE = re.compile(r"[a-z]{1,5}|[A-Z][a-z]{1,3}|[A-Z]{1,2}|[!-~]|[\x00-\x1f\x7f]| (?![!-/:-~])")
+_OTHERS = r"[A-Z]{1,2}|[!-~]|[\x00-\x1f\x7f]| (?![!-/:-~])"
+_IN_ENGLISH = re.compile(rf"(?<=\d)[a-z]|[a-z]{{1,5}}|[A-Z][a-z]{{1,3}}|{_OTHERS}")
+# Tokenizers know other languages less well, and cut their words smaller.
+_ELSEWHERE = re.compile(rf"(?<=\d)[a-z]|[a-z]{{1,3}}|[A-Z][a-z]|{_OTHERS}")
+_ENGLISH = re.compile(r"(?i)\b(?:the|and|to|for|that|with|it|you|at|by|from|this|are|not|my|I'm)\b")
 
 
 def count_tokens(text: str) -> int:
     """An upper estimate. The counts of whole lines add up to no less than that of their text."""
-    count = len(_PIECE.findall(text))
+    lines = text.split("\n")
+    pieces = (
+        (_IN_ENGLISH if _ENGLISH.search(line) else _ELSEWHERE).findall(line) for line in lines
+    )
+    count = sum(map(len, pieces)) + len(lines) - 1
     if not text.isascii():  # A tokenizer that does not know a script spends a token on each byte.
         wide = len(text.encode("utf-8", "replace")) - len(text.encode("ascii", "ignore"))
         count += math.ceil(wide * 0.9)

@@ -187,9 +187,9 @@ class Checkout:
     def _update_index(self, rows: str, sparse: list[str], refresh: bool) -> None:
         """Has git change a copy of the index, since we hold the lock on the real one."""
         index, folder = self.repo.git_dir / "index", self._journal.parent
-        for leftover in folder.glob("index-*"):
+        for leftover in folder.glob("git-index-*"):
             leftover.unlink(missing_ok=True)
-        copy = folder / f"index-{os.urandom(6).hex()}"
+        copy = folder / f"git-index-{os.urandom(6).hex()}"
         if index.exists():
             times = index.stat()
             copy.write_bytes(index.read_bytes())
