@@ -25,6 +25,7 @@ def scratch() -> Iterator[Path]:
     }
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         os.environ.clear()
+        kept.setdefault("HF_HOME", str(Path(before.get("HOME", name), ".cache/huggingface")))
         os.environ.update(kept, HOME=name, GIT_CONFIG_NOSYSTEM="1")
         Path(name, ".gitconfig").write_text(
             "[user]\nname = Bench\nemail = bench@example.com\n[init]\ndefaultBranch = main\n"

@@ -2,9 +2,7 @@
 
 import datetime as dt
 import itertools
-import os
 import random
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -35,6 +33,10 @@ TICKERS = [word[:4].upper() for word in WORDS[:200]]
 # A word in half of the entries, one in a fiftieth, a rare one, and a ticker.
 QUERY = f"{WORDS[6]} {WORDS[220]} {WORDS[5000]} {TICKERS[0]}"
 AGENT = f"sh -c 'printf \"\\n## 2026-01-05 - Note\\nLine $$.\\n\" >> {LOG}'"
+# A child starts out with its parent's peak, so a small process has to start the one we measure.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 BATCH = 100_000  # Entries that are written at once, which keeps the file under its limit.
 
 
@@ -69,11 +71,8 @@ def grow(root: Path, count: int) -> Path:
 def measured(*argv: str, cwd: Path) -> tuple[float, float]:
     """The seconds that a command takes, and the peak MB of its largest process."""
     started = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(argv, cwd=cwd, **quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, argv
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    kilobytes = call(sys.executable, "-S", "-c", PEAK, *argv, cwd=cwd)
+    return time.perf_counter() - started, int(kilobytes) / 1024
 
 
 def measure(home: Path, count: int, smallest: Path) -> None:

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 _ENGLISH = (
@@ -76,7 +77,11 @@ class Written(NamedTuple):
 
 def find_date(line: str) -> Written | None:
     """The first date in `line`."""
-    line = line[:_REACH]
+    return _find_date(line[:_REACH])
+
+
+@lru_cache(maxsize=2048)  # A save reads each of a log's headings several times.
+def _find_date(line: str) -> Written | None:
     iso = next((each for each in _iso_dates(line) if _exists(each)), None)
     if iso and not any(map(str.isdigit, line[: iso.start])):
         return iso
