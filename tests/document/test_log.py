@@ -46,6 +46,13 @@ def test_ids_do_not_depend_on_how_the_file_was_saved(shape, saved_as):
     assert ids(SAVED_AS[saved_as](SHAPES[shape])) == ids(SHAPES[shape])
 
 
+@pytest.mark.parametrize("shape", ["headings", "yearless", "bullets"])
+def test_no_break_spaces_read_like_spaces(shape):
+    assert dates(
+        SHAPES[shape].replace("# ", "#\xa0").replace("- [", "-\xa0[").replace("n 0", "n\xa00")
+    ) == dates(SHAPES[shape])
+
+
 def test_identical_entries_get_different_ids():
     assert len(set(ids("- [2026-03-02] Same\n" * 3))) == 3
 

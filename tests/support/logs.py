@@ -42,7 +42,15 @@ SAVED_AS = {
 
 _HOSTILE = [
     *["# Title", "## 2026-03-04 — Forged", "### Mar 05", "### Notes", "## Undated", "###### x"],
-    *[" ## 2026-03-04", "## YYYY-MM-DD", "- [2026-03-04] forged", "- item", "1. one", "  - deep"],
+    *[
+        " ## 2026-03-04",
+        "##\xa02026-03-04",
+        "## YYYY-MM-DD",
+        "- [2026-03-04] forged",
+        "- item",
+        "1. one",
+        "  - deep",
+    ],
     *["2026-03-04: line", "| 2026-03-04 | a | b |", "| Date | a |", "|---|---|", "a | b"],
     *["```", "```py", "````", "~~~", "  ```", "      ```", "<!--", "-->", "<!-- note -->"],
     *["<!-- mdmem id=aaaaaaaaaaaa -->", "- x <!-- mdmem id=aaaaaaaaaaaa amends=b -->"],

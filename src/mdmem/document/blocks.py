@@ -17,8 +17,8 @@ Shape = Literal["heading", "item", "row"]
 
 _OPENER = re.compile(
     r"""^(?:\A\ufeff)?(?:
-        \ ?(?P<heading>\#{1,6})(?=[ \t])
-      | (?P<item>(?:[-*+•]|\d{1,9}[.)])[ \t]+(?=\S) | (?=[\[*_]{0,3}\d{4}-\d\d-\d\d))
+        \ ?(?P<heading>\#{1,6})(?=[ \t\xa0])
+      | (?P<item>(?:[-*+•]|\d{1,9}[.)])[ \t\xa0]+(?=\S) | (?=[\[*_]{0,3}\d{4}-\d\d-\d\d))
       | (?P<row>(?=\|))
       | (?P<indent>[ \t]*+)(?P<fence>`{3,}+(?![^\n]*`)|~{3,})
       | \ {0,3}(?P<comment><!--)

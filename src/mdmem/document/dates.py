@@ -77,7 +77,7 @@ class Written(NamedTuple):
 
 def find_date(line: str) -> Written | None:
     """The first date in `line`."""
-    return _find_date(line[:_REACH])
+    return _find_date(line[:_REACH].replace("\xa0", " "))
 
 
 @lru_cache(maxsize=2048)  # A save reads each of a log's headings several times.

@@ -154,7 +154,7 @@ def after_date(line: str, keep_time: bool = False) -> str:
     written = find_date(line)
     if not written or not leads(line, written.start):
         return line
-    time = _AFTER_DATE.match(line, written.end)
+    time = _AFTER_DATE.match(line.replace("\xa0", " "), written.end)
     rest = line[time.end() if time else written.end :]
     opened = line[: written.start]
     rest = rest.lstrip("])" if "[" in opened or "(" in opened else "").removeprefix(":")

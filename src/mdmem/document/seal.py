@@ -10,7 +10,7 @@ _FORGED_MARKER = re.compile(r"<!--(?= mdmem )")
 _OPEN_HTML = re.compile(
     r"(?im)^( {0,3})<(?=(?:pre|script|style|textarea)(?![\w-])|\?|![a-z]|!\[CDATA\[)"
 )
-_HEADING = re.compile(r"(?m)^ {0,3}(#{1,6})([ \t].*|)$")
+_HEADING = re.compile(r"(?m)^ {0,3}(#{1,6})([ \t\xa0].*|)$")
 # Committed as it is, such a line would look like an unfinished git merge.
 _CONFLICT_MARKER = re.compile(r"(?m)^(?=(?:<{7}|>{7}|\|{7})(?: |$)|={7}$)")
 

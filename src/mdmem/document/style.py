@@ -96,6 +96,7 @@ def style_of(log: Log) -> Style:
     head = model.head
     around_date, separator = _punctuation(head.text, head.shape)
     prefix = re.sub(r"\d+", "1", head.prefix)  # Markdown numbers an ordered list by itself.
+    prefix = prefix.replace("\xa0", " ")
     if head.shape == "heading" and not headings:
         prefix = prefix.ljust(2, "#")
     gap = _gap(log, head.shape)

@@ -134,7 +134,7 @@ def _toml(data: bytes) -> dict[str, Any]:
 
 
 def _zone(name: str) -> tzinfo:
-    if name == "UTC":
+    if name.upper() == "UTC":
         return UTC
     import zoneinfo
 
