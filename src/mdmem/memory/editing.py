@@ -10,12 +10,13 @@ from pathlib import Path
 from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.access import access
 from mdmem.run.recovery import is_unrecovered
+from mdmem.store.apply import Edit, apply_edits
 from mdmem.store.files import as_text
 from mdmem.store.history import LEASED
 from mdmem.store.holder import Holder
 from mdmem.store.locks import Locks
 from mdmem.store.permissions import Writer, refusal_to_rewrite
-from mdmem.store.stage import Edit, Stage, new_id
+from mdmem.store.stage import Stage, new_id
 from mdmem.store.write import sync
 
 
@@ -52,7 +53,7 @@ def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[O
 
                 def plan(stage: Stage) -> None:
                     change = Edit(path, before, stored.encode(file.text), is_fresh=True)
-                    stage.apply([change], unlocked=locks.lost())
+                    apply_edits(stage, [change], unlocked=locks.lost())
                     stage.trailers.update({LEASED: "yes"} if locks.leased else {})
                     if stage.report.refused:
                         raise MdmemError(

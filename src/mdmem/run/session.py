@@ -15,6 +15,7 @@ from mdmem.errors import MdmemError
 from mdmem.run.pointer import point_to_run
 from mdmem.run.record import Progress, Record, Terms, Unsettled
 from mdmem.store import history
+from mdmem.store.apply import Edit, apply_edits, differ_in_words
 from mdmem.store.files import ContentError
 from mdmem.store.holder import Holder
 from mdmem.store.home import Home
@@ -22,7 +23,7 @@ from mdmem.store.locks import Locks
 from mdmem.store.pending import latest
 from mdmem.store.permissions import Writer
 from mdmem.store.secrets import secrets_in
-from mdmem.store.stage import Edit, Refusal, Stage, differ_in_words
+from mdmem.store.stage import Refusal, Stage
 from mdmem.store.view import Overlay
 from mdmem.store.workspace import Workspace
 from mdmem.store.worktree import read_file
@@ -67,7 +68,7 @@ class Session:
         def planned(stage: Stage) -> T:
             if lost := self._fence(stage, changes, paths or ()):
                 raise MdmemError(f"Nothing was saved: this run has lost its lock on {min(lost)}.")
-            stage.apply(changes)
+            apply_edits(stage, changes)
             value = plan(stage)
             # They are the repair turn's to settle. Only what it leaves goes into the repo.
             conflicts[:], stage.report.conflicts = stage.report.conflicts, []
@@ -98,7 +99,7 @@ class Session:
         """Saves all that is left. `conclude` sees the report of the whole run, and may raise."""
 
         def planned(stage: Stage) -> T:
-            stage.apply(changes, unlocked=self._fence(stage, changes))
+            apply_edits(stage, changes, unlocked=self._fence(stage, changes))
             report = stage.report
             report.wrote.update(progress.wrote)
             report.wrote.difference_update(

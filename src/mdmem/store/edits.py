@@ -2,13 +2,14 @@
 
 from mdmem.errors import MdmemError
 from mdmem.store import pending
+from mdmem.store.apply import Edit, apply_edits
 from mdmem.store.config import CONFIG, parse_config
 from mdmem.store.files import ContentError
 from mdmem.store.home import Home
 from mdmem.store.paths import listed
 from mdmem.store.permissions import Writer
 from mdmem.store.snapshot import Snapshot
-from mdmem.store.stage import Edit, Refusal, Stage
+from mdmem.store.stage import Refusal, Stage
 from mdmem.store.write import Saved, save
 
 _UNMERGED = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
@@ -41,7 +42,7 @@ def save_edits(home: Home, message: str | None, rules: bool) -> Saved[None]:
                 if path not in found and stage.config.kind_of(path):
                     found[path] = _edit(home, head, path)
             edits = [each for each in found.values() if each]
-            stage.apply(edits)
+            apply_edits(stage, edits)
             refused = {refusal.path for refusal in stage.report.refused}
             for edit in edits:
                 if isinstance(edit, Edit) and edit.path not in refused:

@@ -1,11 +1,12 @@
 """Moves the commits that wait onto a newer tip, by merging each again."""
 
+from mdmem.store.apply import Edit, apply_edits
 from mdmem.store.files import as_text
 from mdmem.store.history import LEASED
 from mdmem.store.permissions import Writer
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
-from mdmem.store.stage import Edit, Stage
+from mdmem.store.stage import Stage
 
 
 def replay(repo: Repo, commits: list[str], tip: str | None) -> str | None:
@@ -22,8 +23,10 @@ def replay(repo: Repo, commits: list[str], tip: str | None) -> str | None:
         state = (
             each for each in edits if was_leased and stage.config.kind_of(each.path) == "state"
         )
-        stage.apply(
-            edits, unlocked=[each.path for each in state if stage.read(each.path) != each.before]
+        apply_edits(
+            stage,
+            edits,
+            unlocked=[each.path for each in state if stage.read(each.path) != each.before],
         )
         stage.record_unmerged(commit)
         if stage.files:

@@ -9,13 +9,14 @@ from functools import cached_property
 from pathlib import Path
 
 from mdmem.errors import MdmemError
+from mdmem.store.apply import Edit
 from mdmem.store.files import ContentError
 from mdmem.store.git import Git
 from mdmem.store.objects import EXECUTABLE, LINK, Node, Objects
 from mdmem.store.paths import stays_inside
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
-from mdmem.store.stage import Edit, Refusal
+from mdmem.store.stage import Refusal
 from mdmem.store.worktree import read_file
 from mdmem.system import replace_file
 
