@@ -18,7 +18,7 @@ def simulate(folder, *args):
 @where
 @pytest.mark.parametrize("seed", ["1", *(pytest.param(n, marks=pytest.mark.slow) for n in "23456")])
 def test_random_operations_under_faults_lose_nothing(tmp_path, where, seed):
-    done = simulate(tmp_path, "random", seed, where)
+    done = simulate(tmp_path, "random", seed, where, *["--rollover"] * (int(seed) % 2))
     assert done.returncode == 0, done.stderr
 
 

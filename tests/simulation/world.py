@@ -2,7 +2,7 @@
 
 It runs as a program of its own, because each operation is a fork that may be killed:
 
-    python world.py FOLDER random SEED [--local] [--without-compare-and-swap]
+    python world.py FOLDER random SEED [--local] [--rollover] [--without-compare-and-swap]
     python world.py FOLDER every-step OPERATION FAULT [--local]
 """
 
@@ -44,12 +44,13 @@ class Faults:
 
 
 class World:
-    def __init__(self, folder, seed, local):
+    def __init__(self, folder, seed, local, rollover):
         self.random = random.Random(seed)
         self.now = datetime(2026, 3, 10, tzinfo=UTC)
         rows = "".join(f"| clone{n} | 0 |\n" for n in range(3))
         state = f"# State\n\n| Who | Count |\n|---|---|\n{rows}\n## Notes\n"
-        first = Clone.create(folder / "clone0", {**FILES, STATE: state})
+        config = "rollover = 700\n" * rollover + FILES["mdmem.toml"]
+        first = Clone.create(folder / "clone0", {**FILES, STATE: state, "mdmem.toml": config})
         self.hub = None if local else Hub(first)
         self.clones = [first] if local else [first, *(self.hub.clone(f"clone{n}") for n in (1, 2))]
         first.write({STATE: state + OWN_WORDS})
@@ -171,9 +172,10 @@ class World:
         for clone in self.clones * 2:
             clone.memory.sync()
         home = self.hub or self.clones[0]
-        log, state = home.saved(LOG), home.saved(STATE)
+        archives = home.git("ls-tree", "-r", "--name-only", "main", "memory/archive").split()
+        log, state = "".join(map(home.saved, [*archives, LOG])), home.saved(STATE)
         found = Counter(re.findall(r"Begin (\w+)\.\nShared line\.\nEnd\.", log))
-        assert log.startswith(FILES[LOG]), "an old entry changed"
+        assert [log.count(old) for old in ("Order PENDING.", "Quiet.")] == [1, 1], "an old entry"
         assert max(found.values(), default=1) == 1, f"doubled: {found.most_common(1)}"
         counts = {who: int(n) for who, n in re.findall(r"\| (clone\d) \| (\d+) \|", state)}
         # An edit that waited out an outage is a conflict, if the file has changed meanwhile.
@@ -192,7 +194,7 @@ class World:
         assert {run.id for run in self.clones[0].memory.runs()} == runs.keys(), "a run is unlisted"
         for clone in self.clones:
             clone.git("fsck", "--strict")
-            assert clone.read(LOG) == log
+            assert clone.read(LOG) == home.saved(LOG)
             dirty = [line for line in clone.status() if "other.md" not in line]
             assert dirty == ([f" M {STATE}"] if clone is self.clones[0] else []), dirty
             assert {each["kind"] for each in clone.json("status")["findings"]} <= {"conflict"}
@@ -219,7 +221,7 @@ def main(folder, mode, *args):
         if module.name.split(".")[1] in ("document", "memory", "recall", "run", "store"):
             importlib.import_module(module.name)
     importlib.import_module("ruamel.yaml")
-    world = World(Path(folder), args[0], local="--local" in args)
+    world = World(Path(folder), args[0], "--local" in args, "--rollover" in args)
     if "--without-compare-and-swap" in args:
         remove_compare_and_swap()
     if mode == "random":
