@@ -40,6 +40,30 @@ def test_every_shape_rolls_over_and_no_entry_changes_its_id_date_or_bytes(shape,
     assert "Older entries are in the archive." in parts[-1].text
 
 
+@pytest.mark.parametrize(
+    ("header", "entry"),
+    [
+        ("", "- 2026-03-{:02} x\n"),
+        ("", "### 2026-03-{:02}\nx\n"),
+        ("| Date |\n|---|\n", "| 2026-03-{:02} |\n"),
+    ],
+)
+def test_each_entry_stays_under_the_heading_that_grouped_it(header, entry):
+    groups = {"Open": range(1, 3), "Closed": range(3, 20)}
+    text = "# Log\n" + "".join(
+        f"\n## {n}\n\n{header}{''.join(map(entry.format, days))}" for n, days in groups.items()
+    )
+    first, *_, last, live = (part.text for part in rolled(text, 80))
+    assert ["## Open" in each for each in (first, last, live)] == [True, False, False]
+    assert ("## Closed" in last, "## Closed" in live) == (True, True)
+
+
+def test_an_example_of_the_format_stays_in_the_live_file():
+    entries = [f"## 2026-03-{day:02}\nText.\n\n" for day in range(1, 9)]
+    text = "".join(["# Log\n\n", entries[0], "## YYYY-MM-DD\nLike this.\n\n", *entries[1:]])
+    assert "## YYYY-MM-DD\nLike this.\n" in rolled(text, 60)[-1].text
+
+
 def test_the_samples_roll_over(samples):
     for path in samples.glob("*.md"):
         assert reading(*rolled(path.read_text(), 30)) == reading(parse(path.read_text())), path.name

@@ -33,6 +33,25 @@ def test_an_old_lesson_on_a_stock_now_held_is_recalled(repo):
     assert text.count("Day 499 ") == 2
 
 
+def test_the_lesson_is_recalled_from_a_log_that_is_full_of_the_same_stock(repo):
+    lesson = "## 2025-01-06 — Lesson on ACME\nNever hold ACME over earnings.\n\n"
+    repo.commit({LOG: lesson + filler(400, "ACME trade"), STATE: "Holding ACME.\n"})
+    assert "Never hold" in repo.memory.context(budget=800).text
+
+
+def test_the_newest_entries_go_by_date_in_a_log_that_grew_at_both_ends(repo):
+    days = [28, *range(1, 28)]
+    repo.commit({LOG: "".join(f"## 2026-02-{day:02}\nQuiet day number {day}.\n" for day in days)})
+    text = repo.memory.context(budget=420).text
+    assert [f"2026-02-{day}" in text for day in ("28", "27", "01")] == [True, True, False]
+
+
+def test_rows_come_with_their_tables_header(repo):
+    header = "| Date | Price | Stop |\n|---|---|---|\n"
+    repo.commit({LOG: header + "".join(f"| 2026-03-02 | {n} | 1 |\n" for n in range(300))})
+    assert repo.memory.context(budget=600).text.count(header) == 1
+
+
 def test_the_query_and_the_routine_bring_up_older_entries_and_pages(repo):
     old = (
         "## 2025-01-06\nThe heron nests by the weir.\n\n## 2025-01-07\nThe boiler was serviced.\n\n"

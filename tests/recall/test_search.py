@@ -50,7 +50,8 @@ def found(clone, query, **options):
         *[(query, "2026-02-12") for query in ('"', "🚀")],
         *[(query, "2026-02-13") for query in ("UPS", "triggering stops", '"at the open"')],
         *[(query, "2026-01-09") for query in ("2026-01-09", "what happened on 9 January 2026?")],
-        ("stop in March", "2026-03-01"),
+        *[(query, "2026-03-01") for query in ("stop in March", "March stop", '"2026-03-01"')],
+        ('"2026-01-09 Bought BRK.B"', "2026-01-09"),
     ],
 )
 def test_the_right_entry_comes_first(notes, query, date):
@@ -93,6 +94,17 @@ def test_no_query_is_a_syntax_error(notes):
         assert set(found(notes, query)) <= {*NOTES, *FILES}
 
     check()
+
+
+def test_a_section_is_known_by_its_page_and_a_daily_file_by_its_name(repo):
+    pages = {
+        f"memory/{s}.md": f"# {s}\n\n## Risks\nRates.\n\n## Thesis\nGrowth.\n"
+        for s in ("ACME", "BOLT")
+    }
+    repo.commit({**pages, "memory/2026-02-03.md": "- Saw the dentist.\n"})
+    hit = repo.memory.search("BOLT risks")[0]
+    assert (hit.path, hit.title) == ("memory/BOLT.md", "Risks")
+    assert found(repo, "dentist", since="2026-02-01") == ["2026-02-03"]
 
 
 def test_filters(notes):
@@ -166,7 +178,9 @@ def test_only_what_changed_is_indexed_again_and_a_workspace_shares_the_index(not
     assert notes.memory.runs()[0].outcome == "ok"
     notes.memory.append(LOG, "Giraffe.")
     indexed, columns = [], indexing.columns
-    monkeypatch.setattr(indexing, "columns", lambda e, g: indexed.append(e.text) or columns(e, g))
+    monkeypatch.setattr(
+        indexing, "columns", lambda e, *rest: indexed.append(e.text) or columns(e, *rest)
+    )
     assert len(found(notes, "zebra giraffe")) == 2
     assert indexed == [notes.memory.entries(LOG)[-1].text]
 

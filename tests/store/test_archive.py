@@ -77,6 +77,14 @@ def test_a_copy_from_before_a_rollover_can_be_written_back(small):
     assert (ids(small)[:-1], "Mine." in small.memory.entries(LOG)[-1].text) == (before, True)
 
 
+def test_an_undated_line_that_the_archive_has_too_gets_an_id_of_its_own(small):
+    small.commit({LOG: "- Closed.\n" + "".join(f"- Line number {n}.\n" for n in range(60))})
+    small.memory.archive()
+    small.write({LOG: small.read(LOG) + "- Closed.\n"})
+    small.memory.save()
+    assert len(set(ids(small))) == 62
+
+
 def test_two_clones_that_each_rolled_over_end_with_every_entry_once(small, hub):
     other, expected = hub.clone("other"), ids(small)
     hub.hook("update", "false")

@@ -41,6 +41,7 @@ def test_a_config_saved_on_windows_reads_the_same(codec):
         ("memory/people/ada.md", "page"),
         ("raw/2026/paper.pdf", "source"),
         ("notes.md", "page"),
+        ("memory/people/archive/gone/000001-2026-03-02.md", "source"),
         ("memory/tool.py", None),
         ("runs/ledger.md", "log"),
         *[(path, "rules") for path in ("mdmem.toml", "routines/a.md", "memory/CLAUDE.md")],

@@ -7,7 +7,7 @@ no closer is plain text, and nothing reaches past an entry that mdmem wrote.
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from mdmem.document.encoding import BOM
@@ -124,6 +124,7 @@ class _Closers:
     def __init__(self, text: str, breaks: Iterable[int]) -> None:
         self._text = text
         self._limits = sorted({*breaks, *_marked_starts(text), len(text)})
+        self._next_outdent = -1
         self._failed: dict[tuple[str, int], int] = {}
 
     def fence(self, found: re.Match[str]) -> Opaque:
@@ -131,8 +132,8 @@ class _Closers:
         fence, indent = found["fence"][:_LONGEST_FENCE], min(len(found["indent"]), 8)
         body, limit = line_end(text, start), self._limit(start)
         if self._failed.get((fence, indent), -1) <= start:
-            if indent >= 2 and (outdent := _UNINDENTED.search(text, body, limit)):
-                limit = outdent.start()  # A fence in a list item ends with the item.
+            if indent >= 2:  # A fence in a list item ends with the item.
+                limit = min(limit, self._outdent(body))
             for closer in _CLOSER.finditer(text, body, limit):
                 depth = min(len(closer[1]), 8)
                 if closer[2].startswith(fence) and (depth < 4 if indent < 2 else depth == indent):
@@ -148,6 +149,13 @@ class _Closers:
                 return Opaque(start, line_end(text, close), "<!--", closed=True)
             self._failed["<!--", 0] = limit
         return Opaque(start, line_end(text, start), "<!--", closed=False)
+
+    def _outdent(self, offset: int) -> int:
+        """Where the next line that is not indented starts."""
+        if self._next_outdent < offset:
+            found = _UNINDENTED.search(self._text, offset)
+            self._next_outdent = found.start() if found else len(self._text)
+        return self._next_outdent
 
     def _limit(self, offset: int) -> int:
         return self._limits[bisect_right(self._limits, offset)]
@@ -170,6 +178,10 @@ def cells(row: str) -> list[str]:
     """The cells of a table row. An escaped pipe stays in its cell."""
     found = re.split(r"(?<!\\)\|", row.strip().removeprefix("|"))
     return [cell.strip() for cell in (found[:-1] if len(found) > 1 and not found[-1] else found)]
+
+
+def table_header(columns: Sequence[str]) -> str:
+    return f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}\n"
 
 
 def is_delimiter_row(row: str) -> bool:

@@ -51,13 +51,16 @@ def is_newest_first(dates: Sequence[Written | None]) -> bool | None:
     steps = [step for step in _steps(dates) if step]
     if not steps:
         return None
+    falling = sum(step < 0 for step in steps) / len(steps)
+    if not 0.25 <= falling <= 0.75:  # A few entries at the wrong end don't turn a log round.
+        return falling > 0.5
     # A log that has grown both ways goes on at the end that has its newest entry.
     days = [0]
     for step in steps:
         days.append(days[-1] + step)
     if (days[0] == max(days)) != (days[-1] == max(days)):
         return days[0] == max(days)
-    return sum(step < 0 for step in steps) * 2 > len(steps)
+    return falling > 0.5
 
 
 def settle_years(

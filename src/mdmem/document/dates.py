@@ -138,6 +138,15 @@ def _exists(written: Written) -> bool:
     return True
 
 
+def date_in_name(path: str) -> dt.date | None:
+    """The day that a file is named for, as in `memory/2026-03-02-standup.md`."""
+    found = _ISO.match(path.rpartition("/")[2])
+    try:
+        return dt.date(int(found[1]), int(found[3]), int(found[4])) if found else None
+    except ValueError:
+        return None
+
+
 def find_template(line: str) -> tuple[int, int] | None:
     """The span of a placeholder such as `YYYY-MM-DD`, which marks an example and not an entry."""
     found = _TEMPLATE.search(line, 0, _REACH)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mdmem.document.blocks import blocks, cells
 from mdmem.document.chronology import is_newest_first, settle_day_and_month, settle_years
 from mdmem.document.continuation import Continuation, read_continuation
-from mdmem.document.dates import find_date, leads
+from mdmem.document.dates import date_in_name, find_date, leads
 from mdmem.document.entry import Entry, derive_id, gist, threaded
 from mdmem.document.outline import Span, outline
 
@@ -104,13 +104,15 @@ def parse_log(
     dates = settle_years(written[::step], lambda: continues.last or last_changed(), continues.first)
     dates, ids = dates[::step], _ids(name, text, spans[::step], continues.twins)[::step]
 
-    records = []
+    records, day = [], date_in_name(name)
     line, offset = 1, 0
     for span, entry_id, date in zip(spans, ids, dates, strict=True):
         head = span.head
         line, offset = line + text.count("\n", offset, head.start), head.start
         amends = head.marker.amends if head.marker else None
-        entry = Entry(entry_id, path, line, date, _title(span), text[offset : span.end], amends)
+        entry = Entry(
+            entry_id, path, line, date or day, _title(span), text[offset : span.end], amends
+        )
         records.append(Record(entry, span))
     templates = tuple(span for span in found if span.is_template)
     return Log(

@@ -64,7 +64,11 @@ def apply_revision(
         if part.continues.parts < base.continues.parts
         for r in part.records
     }
-    typed = [_typed(record, today) for record in changes.added if record.entry.id not in old]
+    typed = [
+        _typed(record, today, base.continues.parts)
+        for record in changes.added
+        if record.entry.id not in old
+    ]
     landed = [record for part in (*moved, tip) for record in part.oldest_first]
     frames = "".join(ours.frames())
     # An undated list is read as a preamble once a heading follows it. It was not deleted.
@@ -139,11 +143,13 @@ def _same(one: Record, other: Record) -> bool:
     return gist(" ".join(content_of(one))) == gist(" ".join(content_of(other)))
 
 
-def _typed(record: Record, today: dt.date) -> Addition:
+def _typed(record: Record, today: dt.date, parts: int) -> Addition:
     """A new entry, which keeps its source unless that could disturb others."""
     entry, marker = record.entry, record.span.head.marker
     copied_id = marker is not None and marker.id != entry.id
     draft = Draft(Marker(entry.id, entry.amends), entry.date or today, *content_of(record))
+    if parts and not marker and not entry.date:  # An archived entry may have the same words and id.
+        return Addition(replace(draft, marker=Marker(derive_id(entry.id, parts))))
     if copied_id or has_conflict_markers(entry.text) or _left_open(entry.text):
         return Addition(draft)
     return Addition(draft, record)

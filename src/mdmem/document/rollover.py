@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from mdmem.document.blocks import RULE, frontmatter_end
+from mdmem.document.blocks import RULE, frontmatter_end, table_header
 from mdmem.document.continuation import Continuation, find_pointer
 from mdmem.document.encoding import BOM, newline_of, with_newline
 from mdmem.document.log import Log, Record, first_id
@@ -30,12 +30,12 @@ def roll_over(log: Log, size: int, parts: int, link: str) -> Rolled | None:
         return None
     runs = [log.oldest_first[start:end] for start, end in pairwise(bounds)]
     *earlier, last = _continuations(log, runs, parts)
-    start = _group_heading(log)
+    start, leads = _groups(log, bounds[-2])
     texts = [
-        _archive(log, each, first, end, start)
+        _archive(log, each, first, end, leads)
         for each, (first, end) in zip(earlier, pairwise(bounds), strict=False)
     ]
-    live = _with_pointer(_remainder(log, bounds[-2], start), last._replace(last=None), link)
+    live = _with_pointer(_remainder(log, bounds[-2], start, leads), last._replace(last=None), link)
     for run, text in zip(runs, [*texts, live], strict=True):
         if _reading(log.reparse(text).oldest_first) != _reading(run):
             return None
@@ -88,33 +88,58 @@ def _continuations(log: Log, runs: list[Sequence[Record]], parts: int) -> Iterat
         seen.update(ids)
 
 
-def _group_heading(log: Log) -> int:
-    """Where the entries begin, counting a heading that groups the first of them."""
-    start = log.records[0].start
-    if log.newest_first or log.records[0].span.head.shape != "item":
-        return start
-    line = log.text.rfind("\n", 0, len(log.text[:start].rstrip())) + 1
-    return line if log.text.startswith("##", line) else start
+def _groups(log: Log, cut: int) -> tuple[int, list[str]]:
+    """Where the live file's preamble ends, and for each entry the heading that groups it.
+
+    The first group's heading is preamble, unless all of that group is moving out.
+    """
+    frames = list(log.frames())[:-1]
+    examples = [range(span.head.start, span.end) for span in log.templates]
+    starts = [0, *(record.end for record in log.records)]
+    first, lead, leads = log.records[0].start, "", []
+    for index, (start, frame) in enumerate(zip(starts, frames, strict=False)):
+        headings = [found.start() for found in re.finditer(r"(?m)^#{2,6} ", frame)]
+        if headings and not any(start + headings[-1] in each for each in examples):
+            lead = frame[headings[-1] :]
+            first = first if index else headings[-1]
+        leads.append(lead)
+    moves_out = not log.newest_first and leads[cut] != leads[0]
+    return first if moves_out else log.records[0].start, leads
 
 
-def _archive(log: Log, continuation: Continuation, first: int, end: int, start: int) -> str:
+def _archive(log: Log, continuation: Continuation, first: int, end: int, leads: list[str]) -> str:
     """The file for `oldest_first[first:end]`. What lies between entries goes with the lower one."""
     records, count = log.records, len(log.records)
     top, bottom = (count - end, count - first) if log.newest_first else (first, end)
-    above = log.text[records[top - 1].end if top else start : records[top].start]
+    above = _above(log, top, leads[top])
     header = f"# Archive of {log.name}\n\n{continuation}\n\n"
     if (columns := records[top].span.columns) and "|" not in above:
-        header += f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}\n"
+        above += with_newline(table_header(columns), newline_of(log.text))
     moved = log.text[records[top].start : records[bottom - 1].end]
-    return with_newline(header, newline_of(log.text)) + _said(above) + moved
+    return with_newline(header, newline_of(log.text)) + above + moved
 
 
-def _remainder(log: Log, cut: int, start: int) -> str:
+def _remainder(log: Log, cut: int, start: int, leads: list[str]) -> str:
+    """The live file. An example of the format stays in it, wherever it stood."""
     text, records = log.text, log.records
+    end = records[-cut - 1].end if log.newest_first else records[cut - 1].end
+    moved = range(end, records[-1].end) if log.newest_first else range(records[0].start, end)
+    examples = "".join(
+        text[span.head.start : span.end] + newline_of(text)
+        for span in log.templates
+        if span.head.start in moved and span.head.shape == "heading" == records[0].span.head.shape
+    )
     if log.newest_first:
-        return text[: records[-cut - 1].end] + text[records[-1].end :]
-    between = _said(text[records[cut - 1].end : records[cut].start])
-    return text[:start] + between + text[records[cut].start :]
+        return text[:start] + examples + text[start:end] + text[records[-1].end :]
+    lead = leads[cut] if leads[cut] != leads[0] else ""
+    return text[:start] + examples + _above(log, cut, lead) + text[records[cut].start :]
+
+
+def _above(log: Log, index: int, lead: str) -> str:
+    """What goes above an entry that is now the first of its file."""
+    records = log.records
+    frame = _said(log.text[records[index - 1].end : records[index].start]) if index else ""
+    return frame if frame.endswith(lead) else lead + frame
 
 
 def _said(frame: str) -> str:

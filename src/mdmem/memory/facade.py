@@ -153,8 +153,13 @@ class Memory:
 
         if limit < 1:
             raise UsageError(f"The limit is {limit}. Ask for at least one entry.")
+        limit = min(limit, 10**7)
         with access(self._folder) as opened:
-            within = (None if file is None else opened.path(file), _day(since), _day(until))
+            within = (
+                None if file in (None, ".") else opened.path(file or ""),
+                _day(since),
+                _day(until),
+            )
             return search(opened.cache, opened.view, query, limit, within, self._progress)
 
     def entries(self, path: AnyPath) -> list[Entry]:

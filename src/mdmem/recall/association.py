@@ -17,6 +17,7 @@ from mdmem.recall.words import STOP_WORDS, capital_mark, capitals, folded
 
 _MOST_TERMS = 160
 _MOST_MATCHES = 200
+_MOST_RANKED = 5000
 _NARROWED_TERMS = 30
 _NARROWED_GROUPS = 8
 
@@ -40,7 +41,7 @@ def associated(index: Index, state: str, routine: str, files: Collection[int]) -
         units = _few(index, term)
         if units is None and place < _NARROWED_TERMS:
             # A ticker can fill the trade log, and still be rare among the lessons.
-            units = [u for group in largest for u in _few(index, f'{term} AND "{group}"') or []]
+            units = [unit for group in largest for unit in _best(index, term, group, weight > 3)]
         matches[term] = weight, units or []
 
     everything = ", ".join({str(unit) for _, units in matches.values() for unit in units})
@@ -80,6 +81,24 @@ def _few(index: Index, match: str) -> list[int] | None:
     query = f"SELECT rowid FROM words WHERE words MATCH ? LIMIT {_MOST_MATCHES + 1}"
     units = [unit for (unit,) in index.database.execute(query, [match])]
     return units if len(units) <= _MOST_MATCHES else None
+
+
+def _best(index: Index, term: str, group: str, is_ticker: bool) -> list[int]:
+    """The group's units with the term. For a ticker that many have, those most about it."""
+    match = f'{term} AND "{group}"'
+    if (units := _few(index, match)) is not None or not is_ticker:
+        return units or []
+    count = f"SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT {_MOST_RANKED})"
+    word = term.replace(capital_mark(""), "")
+    for narrower in (f"{word} AND {match}", f"subject: {word} AND {match}"):
+        if index.database.execute(count, [narrower]).fetchone()[0] < _MOST_RANKED:
+            rows = index.database.execute(
+                "SELECT unit FROM words CROSS JOIN units ON unit = words.rowid WHERE words MATCH ? "
+                "ORDER BY bm25(words, 3, 1, 0), date DESC, id LIMIT 10",
+                [narrower],
+            )
+            return [unit for (unit,) in rows]
+    return []
 
 
 def _diverse(candidates: dict[int, _Candidate]) -> Iterator[int]:

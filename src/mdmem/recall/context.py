@@ -98,8 +98,12 @@ def build_context(
         packing.take_newest(logs, packing.room)
         packing.complete_excerpts()
 
-        omitted = omissions(index, files, list(packing.picks.values()))
-        text = head + _body(index, logs, packing.picks) + footer.text(omitted)
+        while True:
+            omitted = omissions(index, files, list(packing.picks.values()))
+            text = head + _body(index, logs, packing.picks) + footer.text(omitted)
+            if count_tokens(text) <= reading.budget or not packing.picks:
+                break
+            packing.picks.popitem()  # A log can need a second pair of tags that was not foreseen.
         warnings = _warnings(memory, reading, files)
         return Context(text, count_tokens(text), reading.budget, tuple(omitted), warnings)
 
@@ -171,7 +175,7 @@ def _body(index: Index, logs: dict[str, list[File]], picks: dict[int, Pick]) -> 
         place = (pick.file.age, index.position_of(unit))
         blocks.setdefault((section, pick.file.log), []).append((place, pick))
     return "".join(
-        block(found[0][1].file, (pick.text for _, pick in sorted(found)), is_older=section == 1)
+        block(found[0][1].file, (pick for _, pick in sorted(found)), is_older=section == 1)
         for (section, _), found in sorted(blocks.items())
     )
 

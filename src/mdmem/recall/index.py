@@ -28,12 +28,12 @@ CREATE TABLE IF NOT EXISTS files (
 );
 CREATE TABLE IF NOT EXISTS units (
     unit INTEGER PRIMARY KEY, file INTEGER, position INTEGER, line INTEGER, id TEXT, amends TEXT,
-    date TEXT, size INTEGER, is_entry INTEGER, digest TEXT
+    date TEXT, size INTEGER, is_entry INTEGER, digest TEXT, day TEXT
 );
 CREATE INDEX IF NOT EXISTS units_in_order ON units (file, position);
 CREATE INDEX IF NOT EXISTS units_by_id ON units (id);
 CREATE INDEX IF NOT EXISTS amendments ON units (amends) WHERE amends IS NOT NULL;
-CREATE TABLE IF NOT EXISTS texts (unit INTEGER PRIMARY KEY, title TEXT, text TEXT);
+CREATE TABLE IF NOT EXISTS texts (unit INTEGER PRIMARY KEY, title TEXT, text TEXT, lead TEXT);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
     subject, body, marks, content='', tokenize='porter unicode61 remove_diacritics 2'
 );
@@ -123,10 +123,30 @@ class Index:
         original, *amendments = map(self.entry, self.thread(unit))
         return replace(original, amendments=tuple(amendments))
 
+    def lead_of(self, unit: int) -> str:
+        query = "SELECT lead FROM texts WHERE unit = ?"
+        return str(self.database.execute(query, [unit]).fetchone()[0])
+
+    def in_order(self, file: File) -> list[int]:
+        query = "SELECT unit FROM units WHERE file = ? ORDER BY position"
+        return [unit for (unit,) in self.database.execute(query, [file.file])]
+
     def newest_first(self, files: Iterable[File]) -> Iterator[int]:
-        for file in sorted(files, key=lambda each: each.age, reverse=True):
-            query = "SELECT unit FROM units WHERE file = ? ORDER BY position DESC"
-            yield from (unit for (unit,) in self.database.execute(query, [file.file]).fetchall())
+        """By date, since logs grow at both ends. A file is read only when its turn may be next."""
+        waiting = sorted(files, key=lambda file: (file.newest or "", file.age))
+        ready: list[tuple[str, tuple[str, bool, str], int, int]] = []
+        while waiting or ready:
+            if waiting and (
+                not ready or (waiting[-1].newest or "", waiting[-1].age) > ready[-1][:2]
+            ):
+                file = waiting.pop()
+                query = "SELECT day, position, unit FROM units WHERE file = ?"
+                rows = self.database.execute(query, [file.file])
+                ready = sorted(
+                    [*ready, *((day, file.age, place, unit) for day, place, unit in rows)]
+                )
+            else:
+                yield ready.pop()[3]
 
     def _in_order(self, condition: str, value: str, log: str | None = None) -> list[int]:
         query = f"SELECT file, position, unit FROM units WHERE {condition}"

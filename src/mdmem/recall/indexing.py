@@ -85,35 +85,37 @@ def _update(index: Index, memory: Files, path: str, stamp: str, old: File | None
 
 def _replace_units(index: Index, file: File, units: list[Unit]) -> None:
     database, group = index.database, file.group
-    query = "SELECT digest, unit, position, line FROM units WHERE file = ?"
-    old: dict[str, list[tuple[int, int, int]]] = {}
-    for digest, unit, position, line in database.execute(query, [file.file]):
-        old.setdefault(digest, []).append((unit, position, line))
+    query = "SELECT digest, unit, position, line, day FROM units WHERE file = ?"
+    old: dict[str, list[tuple[int, int, int, str]]] = {}
+    for digest, unit, position, line, day in database.execute(query, [file.file]):
+        old.setdefault(digest, []).append((unit, position, line, day))
     number = database.execute("SELECT coalesce(max(unit), 0) FROM units").fetchone()[0]
     moved, rows, texts, words = [], [], [], []
-    for position, (entry, is_entry) in enumerate(units):
-        digest = derive_id(entry.id, entry.date, entry.line == 1, entry.text)
+    day, is_log = "", file.kind == "log"
+    for position, (entry, is_entry, lead) in enumerate(units):
+        day = str(entry.date or day)  # An undated entry is as old as the one before it.
+        digest = derive_id(entry.id, entry.date, lead, entry.text)
         if old.get(digest):
             unit, *place = old[digest].pop()
-            if place != [position, entry.line]:
-                moved.append((position, entry.line, unit))
+            if place != [position, entry.line, day]:
+                moved.append((position, entry.line, day, unit))
             continue
         number += 1
         facts = (entry.id, entry.amends, entry.date and str(entry.date), len(entry.text), is_entry)
-        rows.append((number, file.file, position, entry.line, *facts, digest))
-        texts.append((number, entry.title, entry.text))
-        words.append((number, *columns(entry, group)))
-    for unit in sorted(unit for twins in old.values() for unit, _, _ in twins):
+        rows.append((number, file.file, position, entry.line, *facts, digest, day))
+        texts.append((number, entry.title, entry.text, lead))
+        words.append((number, *columns(entry, lead, group, is_log)))
+    for unit in sorted(unit for twins in old.values() for unit, *_ in twins):
         # The words are stored only as an index, so removing them takes the same words again.
         database.execute(
             "INSERT INTO words (words, rowid, subject, body, marks) VALUES ('delete', ?, ?, ?, ?)",
-            [unit, *columns(index.entry(unit), group)],
+            [unit, *columns(index.entry(unit), index.lead_of(unit), group, is_log)],
         )
         database.execute("DELETE FROM units WHERE unit = ?", [unit])
         database.execute("DELETE FROM texts WHERE unit = ?", [unit])
-    database.executemany("UPDATE units SET position = ?, line = ? WHERE unit = ?", moved)
-    database.executemany("INSERT INTO units VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    database.executemany("INSERT INTO texts VALUES (?, ?, ?)", texts)
+    database.executemany("UPDATE units SET position = ?, line = ?, day = ? WHERE unit = ?", moved)
+    database.executemany("INSERT INTO units VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    database.executemany("INSERT INTO texts VALUES (?, ?, ?, ?)", texts)
     database.executemany(
         "INSERT INTO words (rowid, subject, body, marks) VALUES (?, ?, ?, ?)", words
     )

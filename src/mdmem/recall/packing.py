@@ -23,6 +23,8 @@ class Pick(NamedTuple):
     text: str
     cost: int
     is_whole: bool
+    header: str
+    """That of the table that it is a row of."""
 
 
 class Packing:
@@ -32,7 +34,7 @@ class Packing:
         self._long = max(room // 5, _SMALLEST_EXCERPT)
         self.picks: dict[int, Pick] = {}
         """By the unit of the original entry."""
-        self._frames: set[tuple[str, bool]] = set()
+        self._paid: set[tuple[object, ...]] = set()  # The tags and headers that have their room.
 
     def take_newest(self, logs: Mapping[str, Sequence[File]], tokens: int) -> None:
         """The logs take turns, each going back from its newest entry until one does not fit."""
@@ -56,8 +58,8 @@ class Packing:
                 return
 
     def take_pages(self, files: Iterable[File]) -> None:
-        units = (reversed(list(self._index.newest_first([file]))) for file in files)
-        self.take_relevant((unit for each in units for unit in each), self.room)
+        newest = sorted(files, key=lambda file: file.newest or "~", reverse=True)
+        self.take_relevant((u for file in newest for u in self._index.in_order(file)), self.room)
 
     def complete_excerpts(self) -> None:
         for unit, pick in list(self.picks.items()):
@@ -74,8 +76,15 @@ class Packing:
         if units[0] in self.picks:
             return True
         file = self._index.file_of(units[0])
-        frame = (file.log, is_older and file.kind == "log")
-        overhead = 0 if frame in self._frames else count_tokens(block(file, [""], frame[1]))
+        is_older &= file.kind == "log"
+        header = self._header(units[0])
+        frames = {
+            (file.log, is_older): block(file, [], is_older),
+            (file.path, is_older, header): header,
+        }
+        overhead = sum(
+            count_tokens(text) + 1 for key, text in frames.items() if key not in self._paid
+        )
         allowance -= overhead
         # One long entry may not crowd out the rest. It is completed later, if there is room.
         pick = self._whole(units, min(allowance, self._long))
@@ -83,7 +92,7 @@ class Packing:
             pick = self._excerpt(units, min(allowance, self._long))
         if pick:
             self.picks[units[0]] = pick
-            self._frames.add(frame)
+            self._paid.update(frames)
             self.room -= pick.cost + overhead
         return pick is not None
 
@@ -114,14 +123,33 @@ class Packing:
     ) -> Pick | None:
         if len(text) > 20 * allowance or (cost := count_tokens(text) + 1) > allowance:
             return None
-        return Pick(units, self._index.file_of(units[0]), entry, text, cost, is_whole)
+        return Pick(
+            units,
+            self._index.file_of(units[0]),
+            entry,
+            text,
+            cost,
+            is_whole,
+            self._header(units[0]),
+        )
+
+    def _header(self, unit: int) -> str:
+        return escaped(self._index.lead_of(unit)) if self._index.file_of(unit).kind == "log" else ""
 
 
 def _shown(text: str) -> str:
     return escaped(plain(text)).rstrip() + "\n"
 
 
-def block(file: File, texts: Iterable[str], is_older: bool) -> str:
+def block(file: File, picks: Iterable[Pick], is_older: bool) -> str:
     """Some entries of one file, marked as data."""
-    spaced = "".join("\n" * text.startswith("#") + text for text in texts).lstrip("\n")
+    texts, header = [], ""
+    for pick in picks:
+        texts += [
+            pick.header * (pick.header != header),
+            "\n" * pick.text.startswith("#"),
+            pick.text,
+        ]
+        header = pick.header
+    spaced = "".join(texts).lstrip("\n")
     return as_data(spaced, path=file.log, kind=file.kind, **({"part": "older"} if is_older else {}))

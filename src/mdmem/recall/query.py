@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from mdmem.document.dates import find_date, month_named
+from mdmem.document.dates import find_date, leads, month_named
 from mdmem.recall.words import STOP_WORDS, UNSPACED, capital_mark, capitals, date_marks, tokens
 
 _MOST_TERMS = 60
@@ -21,9 +21,19 @@ class Query(NamedTuple):
 
 def parse_query(text: str) -> Query:
     text = text[:10_000].replace("“", '"').replace("”", '"')
-    quoted = [phrase(tokens(each)) for each in re.findall(r'"([^"]+)"', text) if tokens(each)]
-    rest = re.sub(r'"[^"]+"', " ", text)
-    dates, spelt, rest = _dates(rest)
+    exact = [each for each in re.findall(r'"([^"]+)"', text) if tokens(each)]
+    quoted = [phrase(tokens(each)) for each in exact]
+    required = list(quoted)
+    for number, each in enumerate(exact):
+        # An entry's own date is indexed as a date, and not as words.
+        if (found := find_date(each)) and leads(each, found.start):
+            parts = [
+                date_marks(found.year, found.month, found.day)[-1:],
+                tokens(re.sub(r"^\W*\d\d?:\d\d\S*", "", each[found.end :])),
+            ]
+            quoted += (others := [phrase(part) for part in parts if part])
+            required[number] = f"({required[number]} OR ({' AND '.join(others)}))"
+    dates, spelt, rest = _dates(re.sub(r'"[^"]+"', " ", text))
     words = [term for word in rest.split() for term in _terms(word)]
     telling = [term for term in words if term.strip('"') not in STOP_WORDS]
     marks = [
@@ -31,7 +41,7 @@ def parse_query(text: str) -> Query:
     ]
     # Common words count only when there are no others.
     terms = [*quoted, *dates, *spelt, *(telling if telling or quoted or dates else words), *marks]
-    return Query(list(dict.fromkeys(terms))[:_MOST_TERMS], quoted[:_MOST_TERMS], dates)
+    return Query(list(dict.fromkeys(terms))[:_MOST_TERMS], required[:_MOST_TERMS], dates)
 
 
 def phrase(words: list[str]) -> str:
@@ -47,9 +57,11 @@ def _terms(word: str) -> list[str]:
         pairs = [[a, b] for a, b in pairwise(parts) if a not in spaced and b not in spaced]
         return [phrase(each) for each in (parts, *pairs, *([part] for part in spaced))]
     # BRK.B and DEC-0054 mean just that. "stop-loss" may also stand as two words far apart.
-    if re.fullmatch(r"\W*[^\W_]+(?:[-._:][^\W_]+)+\W*", word) and re.search(r"\d|[A-Z]\W*$", word):
+    if re.fullmatch(r"\W*[^\W_]+(?:[-._:][^\W_]+)+\W*", word) and re.search(
+        r"\d|_|[A-Z]\W*$", word
+    ):
         return [phrase(parts)]
-    whole = [] if STOP_WORDS.issuperset(parts[1:]) else [phrase(parts)]
+    whole = [] if re.search("['’]", word) else [phrase(parts)]
     return [*whole, *(phrase([part]) for part in parts)]
 
 
@@ -70,8 +82,11 @@ def _dates(text: str) -> tuple[list[str], list[str], str]:
         year = int(after) if re.fullmatch(r"(?:19|20)\d\d", after) else None
         if re.fullmatch(r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])", word):
             marks += date_marks(int(word[:4]), int(word[5:]), None)
-        elif (month := month_named(word, year)) and (year or before or len(words) == 1):
+        elif (month := month_named(word, year)) and (year or before or word != "May"):
             marks += date_marks(year, month, None)
+            if year:
+                spelt.append(phrase(tokens(f"{word} {after}")))
+                text = re.sub(rf"{word}\W+{after}", " ", text)
         elif re.fullmatch(r"(?:19|20)\d\d", word) and not month_named(before, int(word)):
             marks += date_marks(int(word), None, None)
     return [phrase([mark]) for mark in marks], spelt, text

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from mdmem.document.blocks import RULE, is_delimiter_row
+from mdmem.document.blocks import RULE, is_delimiter_row, table_header
 from mdmem.document.continuation import POINTER
 from mdmem.document.encoding import BOM, lines_of, readable
 from mdmem.document.entry import Entry, derive_id, gist, without_markers
@@ -25,6 +25,8 @@ class Unit(NamedTuple):
     entry: Entry
     is_entry: bool = True
     """False for a log's prose that is outside its entries, which must be found and read too."""
+    lead: str = ""
+    """For a row, its table's header. For a section, the name of its page and the headings above."""
 
 
 def units_of(
@@ -33,10 +35,23 @@ def units_of(
     """A log's units oldest first, or another file's in order. `log` is the live log's path."""
     text = readable(text)
     if log is None:
-        return [Unit(entry) for entry in parse_sections(path, text)]
+        return list(_sections(path, parse_sections(path, text)))
     parsed = parse_log(path, text, last_changed, name=log)
-    units = sorted([*map(Unit, (r.entry for r in parsed.records)), *_prose(parsed)], key=_line)
+    rows = (Unit(e, lead=table_header(s.columns) * bool(s.columns)) for e, s in parsed.records)
+    units = sorted([*rows, *_prose(parsed)], key=_line)
     return units[::-1] if parsed.newest_first else units
+
+
+def _sections(path: str, entries: list[Entry]) -> Iterator[Unit]:
+    """A heading with only other headings under it has no lead: it is found through those."""
+    levels = [len(entry.text) - len(entry.text.lstrip("#")) for entry in entries]
+    above = {0: path.rpartition("/")[2].removesuffix(".md")}
+    for entry, level, following in zip(entries, levels, [*levels[1:], 0], strict=False):
+        above = {depth: title for depth, title in above.items() if depth < max(level, 1)}
+        is_bare = 0 < level < following and "\n" not in entry.text.strip()
+        yield Unit(entry, lead="" if is_bare else " ".join(dict.fromkeys(above.values())) or "page")
+        if level:
+            above[level] = entry.title[:200]
 
 
 def _line(unit: Unit) -> int:
@@ -70,8 +85,10 @@ def _is_prose(line: str, following: str) -> bool:
     return bool(line.strip()) and not (line.startswith("# ") or is_header or RULE.fullmatch(line))
 
 
-def columns(entry: Entry, group: str) -> tuple[str, str, str]:
+def columns(entry: Entry, lead: str, group: str, is_log: bool) -> tuple[str, str, str]:
     """What is indexed: the entry's subject, its words, and tokens that stand for other facts."""
+    if not is_log and not lead:
+        return "", "", group
     first, _, rest = without_markers(entry.text).partition("\n")
     bullet = _BULLET.match(first)
     line = first[bullet.end() :] if bullet else first
@@ -79,11 +96,10 @@ def columns(entry: Entry, group: str) -> tuple[str, str, str]:
     label = _LABEL.match(line)
     subject = line[:200] if first.startswith("#") else label[1] if label else ""
     body = f"{line}\n{rest}"
-    marks = [group, *map(capital_mark, dict.fromkeys(capitals(body)))]
+    subject = subject if is_log else f"{lead} {subject}"
+    marks = [group, *map(capital_mark, dict.fromkeys(capitals(f"{subject} {body}")))]
     if entry.date:
         marks += marks_of(entry.date)
-    else:  # A page is known by its name.
-        marks.append(folded(entry.path.rpartition("/")[2].removesuffix(".md")) * (entry.line == 1))
     return folded(subject), folded(body), " ".join(marks)
 
 

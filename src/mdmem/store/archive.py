@@ -28,9 +28,10 @@ def _roll_over(stage: Stage, path: str, size: int) -> list[str]:
     existing = stage.tip.archives(path)
     parts = int(posixpath.basename(existing[-1])[:6]) if existing else 0
     relative = posixpath.relpath(folder, posixpath.dirname(path) or ".")
-    rolled = roll_over(
-        stage.tip.log(path, stored.text), size, parts, f"[the archive]({quote(relative)}/)"
-    )
+    log = stage.tip.log(path, stored.text)
+    if len(log.records) < 2:
+        return []
+    rolled = roll_over(log, size, parts, f"[the archive]({quote(relative)}/)")
     if rolled is None or is_blocked(stage.tip, f"{folder}/file"):
         stage.note(f"{path} is past its size, but could not be split between its entries.")
         return []

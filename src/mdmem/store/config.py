@@ -70,10 +70,10 @@ class Config:
             return self.files[path]
         if folded.startswith(_RULES_FOLDERS) or _RULES_NAMES.intersection(folded.split("/")):
             return "rules"
-        for pattern, kind in self.files.items():
-            if matches(path, [pattern]):
-                return kind
-        return "page" if path.startswith("memory/") and is_markdown(path) else None
+        kinds = (kind for pattern, kind in self.files.items() if matches(path, [pattern]))
+        kind = next(kinds, "page" if path.startswith("memory/") and is_markdown(path) else None)
+        # The archive of a log that was renamed must still never change.
+        return "source" if kind == "page" and _ARCHIVE.fullmatch(path) else kind
 
     def log_of(self, path: str) -> str:
         """For an archive file, the log that it came from. For any other, `path` itself."""
