@@ -125,12 +125,12 @@ def beside_the_peer() -> None:
         call(peer.PROGRAM, "project", "list")  # Its database is set up outside the timing.
         time.sleep(2)
         ours = (MDMEM, "-C", repo, "search", WORDS[220])
-        theirs = (peer.PROGRAM, "tool", "search-notes", "--text", WORDS[220])
+        theirs = (peer.PROGRAM, "tool", "search-notes", WORDS[220])
         builds = [
             seconds(lambda: call(*ours)),
             seconds(lambda: call(peer.PROGRAM, "reindex", "--search")),
         ]
-        assert "note" in call(*theirs)
+        assert all("memory/note" in call(*each) for each in (ours, theirs))
         searches = medians([lambda: call(*ours), lambda: call(*theirs)], 3)
     print_header("1,000 notes", "mdmem", "basic-memory", "Times as fast")
     for name, (mine, other) in (("Index build", builds), ("Search, as a new process", searches)):
