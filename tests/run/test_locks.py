@@ -20,7 +20,7 @@ HOLD = "\n(OUT / 'holding').touch(); wait_for('go')"
 def routines(repo):
     locking = f"---\nwrites: [{STATE}]\n---\nCount.\n"
     impatient = "---\nmay_write: ['memory/*.md']\ntimeout: 1s\n---\nCount.\n"
-    config = "lease = 3\n" + FILES["mdmem.toml"]
+    config = "lease = 6\n" + FILES["mdmem.toml"]
     names = {"one": locking, "two": locking, "impatient": impatient}
     repo.commit({"mdmem.toml": config, **{f"routines/{n}.md": text for n, text in names.items()}})
 
@@ -77,11 +77,11 @@ def test_a_run_that_is_unlocked_by_hand_is_ended_and_does_not_overwrite_state(re
         assert other.cli("unlock").returncode == 2
         assert "of one" in other.cli("unlock", STATE).stdout
         assert other.run(ADD_ONE, "two").outcome == "ok"
-    assert {run.routine: run.reason for run in repo.memory.runs()} == {
+    other.memory.sync()
+    assert {run.routine: run.reason for run in other.memory.runs()} == {
         "one": "lock-lost",
         "two": None,
     }
-    other.memory.sync()
     assert (other.read(STATE), "Logged." in other.read(LOG)) == (
         FILES[STATE].replace("100", "101"),
         True,
@@ -93,7 +93,7 @@ def test_a_lease_is_renewed_while_its_run_lives_and_lapses_when_it_stalls(repo, 
     monkeypatch.delenv("MDMEM_NOW")
     other = hub.clone("other")
     with hold(repo) as first:
-        with pytest.raises(MdmemError, match="of one"), other.memory.edit(STATE, wait=4):
+        with pytest.raises(MdmemError, match="of one"), other.memory.edit(STATE, wait=7):
             pass
         first.send_signal(signal.SIGSTOP)
         with other.memory.edit(STATE) as file:
@@ -104,7 +104,7 @@ def test_a_lease_is_renewed_while_its_run_lives_and_lapses_when_it_stalls(repo, 
     assert (hub.git("for-each-ref", "refs/mdmem"), "lock [skip" in hub.git("log")) == ("", False)
 
 
-@pytest.mark.parametrize("outage", [0, 3.5])
+@pytest.mark.parametrize("outage", [0, 6.5])
 def test_an_outage_never_lets_a_leased_edit_land_over_anothers(repo, hub, monkeypatch, outage):
     link = hub.root.with_name("link")
     link.symlink_to(hub.root)

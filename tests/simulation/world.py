@@ -218,7 +218,8 @@ def remove_compare_and_swap():
 def main(folder, mode, *args):
     logging.disable()
     for module in pkgutil.walk_packages(mdmem.__path__, "mdmem."):  # Once, and not in each fork.
-        if module.name.split(".")[1] in ("document", "memory", "recall", "run", "store"):
+        is_core = module.name.split(".")[1] in ("document", "memory", "recall", "run", "store")
+        if is_core and not module.name.endswith(("embeddings", "encoder")):  # These need an extra.
             importlib.import_module(module.name)
     importlib.import_module("ruamel.yaml")
     world = World(Path(folder), args[0], "--local" in args, "--rollover" in args)
