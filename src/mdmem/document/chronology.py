@@ -38,12 +38,20 @@ def _steps(dates: Sequence[Written | None]) -> list[int]:
     """About how many days lie between each dated entry and the next."""
     steps = []
     for this, following in pairwise(each for each in dates if each):
-        days = (following.month - this.month) * 31 + following.day - this.day
         if this.year and following.year:
-            steps.append((following.year - this.year) * 372 + days)
+            steps.append((following.year - this.year) * 372 + _days_within_year(this, following))
         elif not this.year and not following.year:
-            steps.append((days + 186) % 372 - 186)
+            steps.append(days_apart(this, following))
     return steps
+
+
+def days_apart(start: Written, end: Written) -> int:
+    """About how many days `end` is after `start`, ignoring years, the shorter way round."""
+    return (_days_within_year(start, end) + 186) % 372 - 186
+
+
+def _days_within_year(start: Written, end: Written) -> int:
+    return (end.month - start.month) * 31 + end.day - start.day
 
 
 def is_newest_first(dates: Sequence[Written | None]) -> bool | None:

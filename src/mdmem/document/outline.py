@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mdmem.document.blocks import RULE, Block, cells, is_delimiter_row, line_end
+from mdmem.document.chronology import days_apart
 from mdmem.document.dates import Written, find_date, find_template, leads, set_off
 
 _DATE_COLUMN = re.compile(r"(?i)\b(?:date|when|timestamp|fecha|datum|data)\b|日期|日付")
@@ -111,7 +112,7 @@ def _interrupts(block: Block, top: int, head: Block, date: Written | None) -> bo
     if not written or not date or block.level <= head.level or leads(block.text, written.start):
         return True
     # "Midday — Mar 03" is a sibling. "Earnings: Apr 28" and "Earnings (Apr 28)" are subheadings.
-    days = ((written.month - date.month) * 31 + written.day - date.day + 186) % 372 - 186
+    days = days_apart(date, written)
     return abs(days) <= 14 and (not days or not block.text[: written.start].rstrip().endswith(":"))
 
 
