@@ -2,9 +2,10 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 from mdmem.document.encoding import BOM, decode
@@ -24,7 +25,8 @@ OWN_LOGS = "runs/"
 # A harness obeys these in any folder, so a broad glob must not make them writable.
 _RULES_NAMES = frozenset(
     {"claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md", ".mcp.json"}
-    | {".claude", ".codex", ".gemini", ".opencode", ".agents", ".github"}
+    | {".claude", ".codex", ".gemini", ".opencode", ".openclaw", ".agents", ".github"}
+    | {"opencode.json", "opencode.jsonc"}
     | {".gitattributes", ".gitignore", ".gitmodules"}
 )
 _RULES_FOLDERS = ("skills/", "routines/")
@@ -34,6 +36,9 @@ _TYPES: Mapping[str, tuple[type, str]] = {
     "timezone": (str, 'timezone = "America/New_York"'),
     "harness": (str, 'harness = "claude"'),
     "command": (str, 'command = "my-agent --flag"'),
+    "model": (str, 'model = "sonnet"'),
+    "args": (list, 'args = ["--flag", "value"]'),
+    "allow": (list, 'allow = ["web"]'),
     "budget": (int, "budget = 12000"),
     "branch": (str, 'branch = "main"'),
     "lease": (int, "lease = 60"),
@@ -50,6 +55,9 @@ class Config:
     timezone: tzinfo = UTC
     harness: str | None = None
     command: str | None = None
+    model: str | None = None
+    args: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
     budget: int = 12_000
     branch: str | None = None
     lease: int = 60
@@ -58,6 +66,8 @@ class Config:
     embeddings: str | None = None
     files: Mapping[str, Kind] = field(default_factory=dict)
     """Paths and globs, the most specific first."""
+    packs: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    """The table of each pack that is in use. The pack itself checks what is in it."""
 
     def kind_of(self, path: str) -> Kind | None:
         """The kind of a file, or None if it is no part of the memory."""
@@ -108,11 +118,15 @@ def parse_config(data: bytes | None) -> Config:
         raise UsageError(
             f"{CONFIG} is in format {version}, and this mdmem knows format {FORMAT}. Upgrade mdmem."
         )
+    packs = {key: _pack_table(key, settings.pop(key)) for key in [*settings] if key not in _TYPES}
     for key, value in settings.items():
-        if key not in _TYPES:
-            raise UsageError(f"{CONFIG} has an unknown key {key!r}. {did_you_mean(key, _TYPES)}")
         expected, example = _TYPES[key]
-        if value == "" or (isinstance(value, int) and value < 1) or type(value) is not expected:
+        is_odd = value == "" or (isinstance(value, int) and value < 1)
+        if (
+            is_odd
+            or type(value) is not expected
+            or (isinstance(value, list) and not _is_words(value))
+        ):
             raise UsageError(f"{CONFIG} has {key} = {value!r}. Write it like this: {example}")
     if "harness" in settings and "command" in settings:
         raise UsageError(f"{CONFIG} sets both harness and command. Remove one of them.")
@@ -120,7 +134,35 @@ def parse_config(data: bytes | None) -> Config:
     if "timezone" in settings:
         settings["timezone"] = _zone(settings["timezone"].strip())
     settings["files"] = _files(settings.get("files", {}))
-    return Config(**settings)
+    settings["args"] = tuple(settings.get("args", ()))
+    settings["allow"] = checked_allow(CONFIG, settings.get("allow", ()))
+    return Config(**settings, packs=packs)
+
+
+def pack_names() -> list[str]:
+    """A pack is a subpackage of mdmem's that has a module `pack`."""
+    return sorted(file.parent.name for file in Path(__file__).parents[1].glob("*/pack.py"))
+
+
+def checked_allow(path: str, allow: Sequence[str]) -> tuple[str, ...]:
+    """What a repo or a routine lets its agent use."""
+    for each in allow:
+        if not re.fullmatch(r"web|shell|mcp:[A-Za-z0-9][\w-]*", each, re.ASCII):
+            raise UsageError(f"{path}: allow lists {each!r}. It takes web, shell and mcp:NAME.")
+    return tuple(allow)
+
+
+def _pack_table(key: str, table: object) -> Mapping[str, object]:
+    if key not in (packs := pack_names()):
+        advice = did_you_mean(key, [*_TYPES, *packs])
+        raise UsageError(f"{CONFIG} has an unknown key {key!r}. {advice}")
+    if not isinstance(table, dict):
+        raise UsageError(f"{CONFIG} has {key} = {table!r}. Write it as a table: [{key}]")
+    return table
+
+
+def _is_words(value: list[object]) -> bool:
+    return all(isinstance(each, str) and "\0" not in each for each in value)
 
 
 def _toml(data: bytes) -> dict[str, Any]:

@@ -1,9 +1,12 @@
 """A person's uncommitted edits: saving them, and saying what a run will not see of them."""
 
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
 from mdmem.errors import MdmemError
 from mdmem.store import pending
 from mdmem.store.apply import Edit, apply_edits
-from mdmem.store.config import CONFIG, parse_config
+from mdmem.store.config import CONFIG, Config, parse_config
 from mdmem.store.files import ContentError
 from mdmem.store.home import Home
 from mdmem.store.paths import listed
@@ -19,15 +22,7 @@ def save_edits(home: Home, message: str | None, rules: bool) -> Saved[None]:
     """Saves the memory edits in the working copy, and with `rules` those to the rules too."""
     repo, worktree = home.repo, home.checkout.worktree
     with repo.writing():
-        home.recover_checkout()
-        changed = worktree.changed_paths()
-        if operation := home.checkout.operation():
-            raise MdmemError(f"Nothing was saved, because {operation}. Then save again.")
-        if unmerged := [path for path, status in changed.items() if status in _UNMERGED]:
-            raise MdmemError(
-                f"Nothing was saved, because git has an unresolved conflict in {unmerged[0]}. "
-                "Resolve it, `git add` the file, and save again."
-            )
+        changed = settled_changes(home)
         head = repo.snapshot(repo.resolve("HEAD"))
         writer = Writer()
         if rules:
@@ -35,38 +30,76 @@ def save_edits(home: Home, message: str | None, rules: bool) -> Saved[None]:
             new_config = worktree.read(CONFIG, None) if CONFIG in changed else None
             config = parse_config(new_config) if new_config else pending.latest(home).config
             writer = Writer(config=config)
-        found: dict[str, Edit | Refusal | None] = {}
 
-        def plan(stage: Stage) -> None:
-            for path in changed:
-                if path not in found and stage.config.kind_of(path):
-                    found[path] = _edit(home, head, path)
-            edits = [each for each in found.values() if each]
-            apply_edits(stage, edits)
-            refused = {refusal.path for refusal in stage.report.refused}
-            for edit in edits:
-                if isinstance(edit, Edit) and edit.path not in refused:
-                    worktree.note_saved(edit.path, head.node(edit.path), edit.after)
-            stage.message = message or ""
+        def edits(config: Config) -> Iterable[Edit | Refusal | None]:
+            return (unsaved_edit(home, [head], path) for path in changed if config.kind_of(path))
 
-        saved = save(home, plan, writer)
-        if not saved.undelivered and repo.resolve("HEAD") == saved.snapshot.commit:
-            _restore(home, saved.snapshot, list(found))
-        worktree.remember()
+        return save_from_checkout(home, edits, message or "", writer)
+
+
+def save_from_checkout(
+    home: Home,
+    edits: Callable[[Config], Iterable[Edit | Refusal | None]],
+    message: str,
+    writer: Writer,
+) -> Saved[None]:
+    """Saves some of the working copy's edits. It needs the write lock."""
+    found: dict[str, Edit | Refusal] = {}
+
+    def plan(stage: Stage) -> None:
+        if not found:  # After a lost race, they would seem to be saved already.
+            found.update((each.path, each) for each in edits(stage.config) if each)
+        apply_edits(stage, list(found.values()))
+        note_saved(home, stage, found.values())
+        stage.message = message
+
+    saved = save(home, plan, writer)
+    tidy_checkout(home, saved, list(found))
     return saved
 
 
-def _edit(home: Home, head: Snapshot, path: str) -> Edit | Refusal | None:
+def settled_changes(home: Home) -> dict[str, str]:
+    """The paths that differ from HEAD. Raises if git is in the middle of changing them."""
+    home.recover_checkout()
+    changed = home.checkout.worktree.changed_paths()
+    if operation := home.checkout.operation():
+        raise MdmemError(f"Nothing was saved, because {operation}. Then save again.")
+    if unmerged := [path for path, status in changed.items() if status in _UNMERGED]:
+        raise MdmemError(
+            f"Nothing was saved, because git has an unresolved conflict in {unmerged[0]}. "
+            "Resolve it, `git add` the file, and save again."
+        )
+    return changed
+
+
+def unsaved_edit(home: Home, commits: Sequence[Snapshot], path: str) -> Edit | Refusal | None:
+    """How a file differs from its last save, or else from the last of `commits`, newest first."""
     worktree = home.checkout.worktree
     if (home.repo.root / path).is_symlink():
         return Refusal(path, "it is a link. Commit it with git if you want it")
     try:
-        committed = head.read(path)
+        before = committed = commits[-1].read(path)
         after = worktree.read(path, committed)
     except ContentError as error:
         return Refusal(path, str(error).removesuffix("."))
-    before = worktree.saved_version(path, head.node(path), default=committed)
-    return None if after in (before, committed) else Edit(path, before, after)
+    for commit in reversed(commits):
+        before = worktree.saved_version(path, commit.node(path), default=before)
+    return None if after == before else Edit(path, before, after)
+
+
+def note_saved(home: Home, stage: Stage, edits: Iterable[Edit | Refusal]) -> None:
+    """Lets the working copy follow a save without getting the same edits a second time."""
+    head = home.repo.snapshot(home.repo.resolve("HEAD"))
+    refused = {refusal.path for refusal in stage.report.refused}
+    for edit in edits:
+        if isinstance(edit, Edit) and edit.path not in refused:
+            home.checkout.worktree.note_saved(edit.path, head.node(edit.path), edit.after)
+
+
+def tidy_checkout(home: Home, saved: Saved[Any], paths: list[str]) -> None:
+    if not saved.undelivered and home.repo.resolve("HEAD") == saved.snapshot.commit:
+        _restore(home, saved.snapshot, paths)
+    home.checkout.worktree.remember()
 
 
 def _restore(home: Home, head: Snapshot, paths: list[str]) -> None:
@@ -86,7 +119,7 @@ def unseen_work(home: Home, memory: Snapshot) -> list[str]:
     head = repo.snapshot(repo.resolve("HEAD"))
     config = memory.config_or_default()
     changed = filter(config.kind_of, home.checkout.worktree.changed_paths())
-    if paths := [path for path in changed if _edit(home, head, path)]:
+    if paths := [path for path in changed if unsaved_edit(home, [head], path)]:
         flag = " --rules" if any(config.kind_of(path) == "rules" for path in paths) else ""
         warnings.append(
             f"A run reads what is committed, so it won't see the uncommitted edits to "

@@ -27,7 +27,9 @@ class Claim(NamedTuple):
     lock: str
     holder: Holder
     expires: float = 0
-    """For a lease: when it lapses unless it is renewed."""
+    """When it lapses unless it is renewed. A ticket with none lasts as long as its process."""
+    term: float = 0
+    """For a lease: the seconds for which it was taken."""
 
     def encode(self) -> str:
         return json.dumps({**self._asdict(), "holder": self.holder._asdict()})
@@ -37,7 +39,7 @@ class Claim(NamedTuple):
         try:
             found = json.loads(text)
             holder = Holder(str(found["holder"]["id"]), str(found["holder"]["description"]))
-            return cls(str(found["lock"]), holder, float(found["expires"]))
+            return cls(str(found["lock"]), holder, float(found["expires"]), float(found["term"]))
         except (ValueError, KeyError, TypeError):
             return None
 

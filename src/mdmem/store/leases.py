@@ -113,8 +113,9 @@ class Leases:
     def is_live(self, lease: Lease) -> bool:
         """A lease lapses by the clock, or by staying unrenewed for as long, if clocks disagree."""
         watched = time.monotonic() - self._first_seen.setdefault(lease.commit, time.monotonic())
-        claim = lease.claim
-        return bool(claim and claim.expires > clock.now().timestamp() and watched < self._seconds)
+        if not (claim := lease.claim):
+            return False
+        return claim.expires > clock.now().timestamp() and watched < max(self._seconds, claim.term)
 
     def _ours(self, leases: list[Lease]) -> dict[str, Lease]:
         claims = ((lease.claim, lease) for lease in leases if lease.claim)
@@ -133,5 +134,6 @@ class Leases:
 
     def _write(self, lock: str, parent: str | None, seconds: float | None) -> str:
         expires = clock.now().timestamp() + seconds if seconds else 0
-        message = f"mdmem lock [skip ci]\n\n{Claim(lock, self._holder, expires).encode()}\n"
+        claim = Claim(lock, self._holder, expires, seconds or 0)
+        message = f"mdmem lock [skip ci]\n\n{claim.encode()}\n"
         return self._repo.commit(self._repo.objects.write_tree(None, {}), parent, message)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from mdmem import clock
 from mdmem.errors import MdmemError
 from mdmem.store.holder import Claim, Holder
 from mdmem.store.home import Home
@@ -25,7 +26,12 @@ class Locks:
     """The locks of one holder."""
 
     def __init__(
-        self, home: Home, holder: Holder, names: Iterable[str], leased: Iterable[str] = ()
+        self,
+        home: Home,
+        holder: Holder,
+        names: Iterable[str],
+        leased: Iterable[str] = (),
+        until: float = 0,
     ) -> None:
         self._repo, self._remote, self._holder = home.repo, home.remote, holder
         self.names = sorted(names)  # One order for everyone, so that no two can deadlock.
@@ -35,6 +41,7 @@ class Locks:
         """Set if the locks hold only on this machine."""
         self._seconds = home.repo.snapshot(home.tip()).config_or_default().lease
         self._leases = home.remote and Leases(home.repo, home.remote, holder, self._seconds)
+        self._until = until
         self._tickets: list[FileLock] = []
         self._taken_over: set[str] = set()
         self._renewer: threading.Thread | None = None
@@ -84,6 +91,18 @@ class Locks:
             why = str(error) or "the remote refuses both kinds of lease"
             self.note = f"Ran under local locks only, because {why}."
 
+    def hold_until(self, until: float) -> None:
+        """Makes the locks last until that time, with no process to renew them."""
+        self._stop_renewing()
+        self._until = until
+        for name in self.names:
+            Queue(self._repo, name).extend(self._holder, until)
+        if self._remote and self.leased:
+            seconds = max(until - clock.now().timestamp(), 1)
+            with suppress(UnreachableError):  # They lapse sooner, and are checked at each save.
+                leases = Leases(self._repo, self._remote, self._holder, seconds)
+                self._taken_over |= leases.renew(self.leased)
+
     def lost(self, *, ask_remote: bool = True) -> set[str]:
         """The locks that were freed by hand or taken over, or may have been during an outage."""
         lapsed: set[str] = set()
@@ -92,7 +111,8 @@ class Locks:
                 self._taken_over |= self._leases.renew(self.leased, only_if_old=True)
             except UnreachableError:
                 ages = {name: Queue(self._repo, name).age(self._holder.id) for name in self.leased}
-                lapsed = {name for name, age in ages.items() if age > self._seconds}
+                if clock.now().timestamp() >= self._until:
+                    lapsed = {name for name, age in ages.items() if age > self._seconds}
         freed = {name for name in self.names if not Queue(self._repo, name).has(self._holder.id)}
         return freed | lapsed | self._taken_over
 

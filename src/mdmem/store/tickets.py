@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from mdmem import clock
 from mdmem.store.holder import Claim, Holder, slug
 from mdmem.store.repo import Repo
 from mdmem.system import FileLock
@@ -47,6 +48,11 @@ class Queue:
         for path in self._tickets_of(holder_id):
             path.unlink(missing_ok=True)
 
+    def extend(self, holder: Holder, until: float) -> None:
+        """Notes in the holder's ticket that it holds with no process, until that time."""
+        for path in self._tickets_of(holder.id):
+            path.write_text(Claim(self._lock, holder, until).encode(), "utf-8")
+
     def touch(self, holder_id: str) -> None:
         """Notes that the holder's lease was just renewed."""
         for path in self._tickets_of(holder_id):
@@ -69,8 +75,9 @@ class Queue:
 
 
 def local_claims(repo: Repo) -> list[Claim]:
-    """The first ticket of each queue, if its process is alive."""
+    """The first ticket of each queue, if its process is alive or it needs none."""
     queues = (sorted(folder.iterdir()) for folder in sorted(repo.private.glob("locks/*/")))
     tickets = (FileLock(paths[0]) for paths in queues if paths)
-    claims = (Claim.decode(ticket.holder()) for ticket in tickets if ticket.is_held())
-    return [claim for claim in claims if claim]
+    claims = ((Claim.decode(ticket.holder()), ticket.is_held()) for ticket in tickets)
+    now = clock.now().timestamp()
+    return [claim for claim, is_held in claims if claim and (is_held or claim.expires > now)]

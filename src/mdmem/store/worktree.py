@@ -159,6 +159,10 @@ class Worktree:
         content = self._saved[path][1]
         return None if content is None else content.encode("latin-1")
 
+    def saved_paths(self) -> list[str]:
+        """The files that may have been saved since they were committed."""
+        return list(self._saved)
+
     def _in_index(self, path: str) -> str:
         return self._repo.git("ls-files", "--stage", "--debug", "--", f":(literal){path}")
 

@@ -1,0 +1,125 @@
+"""Tells what an agent changed in a person's checkout from what was there before it started."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from mdmem.document.conflict import Conflict
+from mdmem.store.apply import Edit, differ_in_words
+from mdmem.store.config import Config
+from mdmem.store.edits import unsaved_edit
+from mdmem.store.files import ContentError
+from mdmem.store.home import Home
+from mdmem.store.merge_file import merge_file
+from mdmem.store.repo import Repo
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Refusal
+
+_ENTANGLED = (
+    "it is mixed up with an edit that was there before the agent started. `mdmem save` saves both"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    """How a checkout stood. It is plain enough to keep as JSON."""
+
+    commits: list[str]
+    """HEAD and the tip of every branch."""
+    edits: dict[str, str | None]
+    """Each memory file that had an unsaved edit, read as Latin-1. None if that deleted it."""
+
+
+def take_baseline(home: Home, config: Config) -> Baseline:
+    repo = home.repo
+    head = repo.snapshot(repo.resolve("HEAD"))
+    tips = repo.git("for-each-ref", "--format=%(objectname)", "refs/heads", "refs/remotes").split()
+    paths = _candidates(home, config)
+    edits = (unsaved_edit(home, [head], path) for path in paths)
+    return Baseline(
+        sorted({*tips, *filter(None, [head.commit])}),
+        {
+            edit.path: None if edit.after is None else edit.after.decode("latin-1")
+            for edit in edits
+            if isinstance(edit, Edit)
+        },
+    )
+
+
+def edits_since(home: Home, baseline: Baseline, config: Config) -> list[Edit | Refusal]:
+    """The unsaved changes to the memory since `baseline`, those that were committed too."""
+    versions = _versions(home, baseline)
+    committed = (path for path, _, _ in versions[0].changes_since(versions[-1]))
+    paths = _candidates(home, config, committed)
+    edits = (unsaved_edit(home, versions, path) for path in paths)
+    own = (_less_earlier(edit, baseline, config) for edit in edits if edit)
+    return [edit for edit in own if edit]
+
+
+def committed_since(home: Home, baseline: Baseline, config: Config) -> set[str]:
+    """The memory files that were changed by commits made here, and that are on the home branch.
+
+    Such commits went round the write path, but what they wrote is not missing.
+    """
+    repo, paths = home.repo, set()
+    made = repo.git.attempt("log", "-g", "--format=%H", "--grep-reflog=^commit", "-100", "HEAD")
+    new = _new_commits(repo, home.tip(), baseline.commits)
+    for commit in set(made.output.decode().split()).intersection(new):
+        before, after = repo.snapshot(repo.resolve(commit + "^")), repo.snapshot(commit)
+        for path in filter(config.is_memory, (each for each, _, _ in after.changes_since(before))):
+            with suppress(ContentError):
+                if differ_in_words(before.read(path), after.read(path)):
+                    paths.add(path)
+    return paths
+
+
+def _candidates(home: Home, config: Config, committed: Iterable[str] = ()) -> list[str]:
+    """A file that is as HEAD has it can still differ from the version that was last saved."""
+    worktree = home.checkout.worktree
+    paths = {*worktree.changed_paths(), *worktree.saved_paths(), *committed}
+    return sorted(filter(config.is_memory, paths))
+
+
+def _versions(home: Home, baseline: Baseline) -> list[Snapshot]:
+    """HEAD, and the commits before it, back to the one that the agent's own were made on."""
+    repo, head, tip = home.repo, home.repo.resolve("HEAD"), home.tip()
+    if not head or head == tip or head in baseline.commits:
+        return [repo.snapshot(head)]
+    fork = repo.git.attempt("merge-base", head, tip or head).output.decode().strip()
+    own = _new_commits(repo, head, [*baseline.commits, fork], "--first-parent")
+    start = repo.resolve(own[-1] + "^") if own else head
+    if fork and repo.contains(fork, start):  # It has merged the home branch into its own.
+        start = fork
+    return [repo.snapshot(commit) for commit in (*own, start)]
+
+
+def _new_commits(repo: Repo, tip: str | None, known: list[str], *options: str) -> list[str]:
+    if not tip:
+        return []
+    listing = "".join(f"^{commit}\n" for commit in known if commit).encode()
+    args = ("rev-list", "--ignore-missing", *options, tip, "--stdin")
+    return repo.git(*args, stdin=listing).split()
+
+
+def _less_earlier(
+    edit: Edit | Refusal, baseline: Baseline, config: Config
+) -> Edit | Refusal | None:
+    """The edit as it would be, had the one that was already there never been made."""
+    if isinstance(edit, Refusal) or edit.path not in baseline.edits:
+        return edit
+    text = baseline.edits[edit.path]
+    earlier = None if text is None else text.encode("latin-1")
+    if edit.after == earlier:
+        return None
+    if earlier is None or edit.before is None or edit.after is None:
+        return Refusal(edit.path, _ENTANGLED)
+    overlaps: list[Conflict] = []
+
+    def note(conflict: Conflict) -> str:
+        overlaps.append(conflict)
+        return conflict.theirs
+
+    own = merge_file(edit.path, config.kind_of(edit.path), earlier, edit.after, edit.before, note)
+    if own is None or overlaps:
+        return Refusal(edit.path, _ENTANGLED)
+    return Edit(edit.path, edit.before, own) if differ_in_words(edit.before, own) else None

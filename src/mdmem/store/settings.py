@@ -1,0 +1,69 @@
+"""Changes a harness's settings for a set-up command, in the working copy and on the home branch."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from mdmem.store.home import Home
+from mdmem.store.objects import FILE, LINK, Node
+from mdmem.store.permissions import Writer, is_blocked
+from mdmem.store.stage import Stage
+from mdmem.store.write import Saved, save
+
+Content = bytes | Path | None
+"""A file's bytes, the target of a link, or no file."""
+
+
+def change_settings(
+    home: Home, contents: Mapping[str, Content], message: str
+) -> tuple[Saved[None] | None, list[str]]:
+    """Also gives the paths that were not committed, since that would take a person's work along."""
+    if not contents:
+        return None, []
+    repo, worktree = home.repo, home.checkout.worktree
+    left: list[str] = []
+
+    def plan(stage: Stage) -> None:
+        left.clear()
+        for path, content in contents.items():
+            node = stage.tip.node(path)
+            differs = (node and node.oid) != before[path]
+            if (
+                differs
+                or (path in ignored and not node)
+                or (not node and is_blocked(stage.tip, path))
+            ):
+                left.append(path)
+                continue
+            stage.files[path] = _data(content)
+            stage.links.update([path] if isinstance(content, Path) else [])
+        stage.message = message
+
+    with repo.writing():
+        head = repo.snapshot(repo.resolve("HEAD"))
+        before = {path: _blob_in_checkout(home, path, head.read(path)) for path in contents}
+        names = os.fsencode("".join(f"{path}\0" for path in contents))
+        ignored = os.fsdecode(
+            repo.git.attempt("check-ignore", "-z", "--stdin", stdin=names).output
+        ).split("\0")
+        saved = save(home, plan, Writer())
+        for path, content in contents.items():  # The checkout may not have followed.
+            data = _data(content)
+            if _blob_in_checkout(home, path, data) != (data and repo.objects.blob_id(data)):
+                mode = LINK if isinstance(content, Path) else FILE
+                worktree.write(path, data, Node(mode, ""))
+    return saved, [path for path in left if contents[path] is not None or saved.snapshot.node(path)]
+
+
+def _data(content: Content) -> bytes | None:
+    return os.fsencode(content) if isinstance(content, Path) else content
+
+
+def _blob_in_checkout(home: Home, path: str, committed: bytes | None) -> str | None:
+    file = home.repo.root / path
+    data = (
+        _data(file.readlink())
+        if file.is_symlink()
+        else home.checkout.worktree.read(path, committed)
+    )
+    return None if data is None else home.repo.objects.blob_id(data)
