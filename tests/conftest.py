@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.harnesses import install
+from support.models import ScriptedModel
 from support.repos import Clone, Hub
 from support.servers import Inbox, serving
 
@@ -20,7 +22,6 @@ settings.load_profile("seeded")
 
 GIT = shutil.which("git")
 ROOT = Path(__file__).parent.parent
-CLAUDE = Path(os.environ.get("MDMEM_TEST_CLAUDE", ROOT / ".ci/node_modules/.bin/claude"))
 SHARED = Path(os.environ.get("MDMEM_TEST_DATA", ROOT.parent / "shared"))
 
 
@@ -86,21 +87,18 @@ def inbox(monkeypatch):
 
 
 @pytest.fixture
-def claude_code(monkeypatch):
-    """Puts the tests' own install of Claude Code on the PATH, cut off from any real service."""
-    if not CLAUDE.exists():
-        pytest.fail(
-            "run `npm install --prefix .ci`, or set MDMEM_TEST_CLAUDE to a Claude Code binary"
-        )
-    (Path(os.environ["PATH"]) / "claude").symlink_to(CLAUDE.resolve())
-    monkeypatch.setenv("SHELL", str(Path(os.environ["PATH"]) / "bash"))
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key-for-a-scripted-model")
-    for name in (
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-        "DISABLE_AUTOUPDATER",
-        "DISABLE_TELEMETRY",
-    ):
-        monkeypatch.setenv(name, "1")
+def model():
+    """A scripted model on loopback."""
+    model = ScriptedModel()
+    with serving(lambda *request: model.answer(*request)) as address:
+        model.url = f"http://{address}"
+        yield model
+
+
+@pytest.fixture
+def harness(request, model, monkeypatch):
+    """The harness that the test is parametrised with, cut off from any real service."""
+    return install(request.param, model, monkeypatch)
 
 
 @pytest.fixture

@@ -30,6 +30,10 @@ class UndeliveredError(MdmemError):
         """What the call would have returned."""
 
 
+def missing_extra(what: str, extra: str) -> UsageError:
+    return UsageError(f"{what} needs an extra. Install mdmem as `mdmem[{extra}]`.")
+
+
 def describe_os_error(error: OSError) -> str:
     where = f" ({error.filename})" if error.filename else ""
     return (

@@ -14,6 +14,8 @@ _COMMANDS = {
     "demo": "setup",
     "init": "setup",
     "run": "running",
+    "begin": "running",
+    "finish": "running",
     "runs": "running",
     "context": "reading",
     "search": "reading",
@@ -27,6 +29,10 @@ _COMMANDS = {
     "status": "operating",
     "unlock": "operating",
     "merge-driver": "operating",
+    "connect": "connecting",
+    "mcp": "connecting",
+    "hook": "connecting",
+    "tool": "connecting",
     "trade": "trade",
 }
 

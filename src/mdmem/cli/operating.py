@@ -57,7 +57,7 @@ def unlock(folder: Path, names: tuple[str, ...], everything: bool, as_json: bool
     Example: mdmem unlock market-open
     """
     with access(folder) as opened:
-        if opened.session:
+        if opened.in_workspace:
             raise UsageError("A run can't free a lock. Only a person does that.")
         paths = [opened.path(name if "." in name else f"routines/{name}.md") for name in names]
         if not names:

@@ -17,7 +17,10 @@ _SCREENFUL = 20
 
 @click.command()
 @click.argument("routine")
-@click.option("--harness", metavar="NAME", help="The agent to start: claude.")
+@click.option(
+    "--harness", metavar="NAME", help="claude, codex, gemini, opencode, openclaw or builtin."
+)
+@click.option("--model", metavar="NAME", help="The model, as the harness names it.")
 @click.option("--command", metavar="CMD", help="Any program as the agent.")
 @click.option("--dry-run", is_flag=True, help="Print the prompt, and run nothing.")
 @json_option
@@ -26,6 +29,7 @@ def run(
     folder: Path,
     routine: str,
     harness: str | None,
+    model: str | None,
     command: str | None,
     dry_run: bool,
     as_json: bool,
@@ -39,18 +43,56 @@ def run(
         report({"prompt": memory.prompt(routine)}, as_json, lambda each: each["prompt"])
         return
     interrupt_on_termination()
-    done = memory.run(routine, harness=harness, command=command)
+    done = memory.run(routine, harness=harness, command=command, model=model)
     report(done, as_json, lambda each: each.message if each.reason != "undelivered" else "")
-    for line in done.kept_out:
-        complain(f"Not saved: {line}.")
-    if done.kept_out:
-        complain(f"What was not saved is kept in .git/mdmem/runs/{done.id}/kept-out.")
-    for note in done.notes:
-        complain(note)
+    _sum_up(done)
+
+
+@click.command()
+@click.argument("routine")
+@json_option
+@click.pass_obj
+def begin(folder: Path, routine: str, as_json: bool) -> None:
+    """Begin a routine in this checkout, and print its prompt. For an agent that started itself.
+
+    Example: mdmem begin pre-market
+    """
+    from mdmem.memory import begun
+    from mdmem.run.prompt import begun_mark
+
+    interrupt_on_termination()
+    done = begun.begin(folder, routine, complain)
+    report(done, as_json, lambda each: "" if isinstance(each, Run) else each.prompt)
+    if isinstance(done, Run):
+        _sum_up(done)
+    else:
+        complain(f"{begun_mark(done.id)}. End it with `mdmem finish` by {done.deadline:%H:%M}.")
+
+
+@click.command()
+@click.option("-m", "--message", default="", help="The last message, for the ledger and the owner.")
+@json_option
+@click.pass_obj
+def finish(folder: Path, message: str, as_json: bool) -> None:
+    """Save and end the routine that was begun. A missing write gets one more chance.
+
+    Example: mdmem finish -m "No trades today."
+    """
+    from mdmem.memory import begun
+
+    done = begun.finish(folder, message)
+    report(done, as_json, lambda each: "" if isinstance(each, Run) else each.prompt)
+    if not isinstance(done, Run):
+        sys.exit(1)
+    _sum_up(done)
+
+
+def _sum_up(done: Run) -> None:
+    from mdmem.run.ending import summary
+
+    complain("\n".join(summary(done)))
     if done.outcome == "failed":
-        complain(f"Run {done.id} failed ({done.reason}). {done.detail}")
         sys.exit(UndeliveredError.exit_code if done.reason == "undelivered" else 1)
-    complain(f"Run {done.id} is saved in {(done.commit or '')[:7]}: {', '.join(done.wrote)}")
 
 
 @click.command()

@@ -7,20 +7,21 @@ from pathlib import Path
 
 import click
 
-from mdmem import trading
 from mdmem.cli.output import complain, json_option, report, table
 from mdmem.memory.access import access
 from mdmem.memory.facade import Memory
 from mdmem.memory.templates import BASIC, create_from_template
 from mdmem.run.ledger import Run
+from mdmem.run.packs import load_pack
+from mdmem.store.config import pack_names
 from mdmem.store.history import one_line_log
 
-_TEMPLATES = {"basic": (BASIC, "daily"), "trading": (trading.TEMPLATE, "pre-market")}
+_TEMPLATES = ["basic", *pack_names()]
 
 
 @click.command()
 @click.argument("directory", metavar="[DIR]", default=".", type=Path)
-@click.option("--template", type=click.Choice(list(_TEMPLATES)), default="basic", show_default=True)
+@click.option("--template", type=click.Choice(_TEMPLATES), default="basic", show_default=True)
 @json_option
 @click.pass_obj
 def init(folder: Path, directory: Path, template: str, as_json: bool) -> None:
@@ -29,7 +30,8 @@ def init(folder: Path, directory: Path, template: str, as_json: bool) -> None:
     Example: mdmem init desk --template trading
     """
     folder = (folder / directory.expanduser()).resolve()
-    files, routine = _TEMPLATES[template]
+    pack = None if template == "basic" else load_pack(template)
+    files, routine = (pack.template, pack.first_routine) if pack else (BASIC, "daily")
     created = create_from_template(folder, files, template)
     run = f"{_mdmem(folder)} run {routine}"
     advice = table([[f"  {run} --dry-run", "# see its prompt"], [f"  {run} --harness claude", ""]])

@@ -1,90 +1,59 @@
-"""Claude Code, headless."""
+"""Claude Code."""
 
 import json
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
-from mdmem.harness.process import run_agent, tail
-from mdmem.harness.turn import Failure, Reply, Turn
+from mdmem.harness.adapter import Adapter, Event, Heard, Launch
+from mdmem.harness.turn import Turn
 
-# It may edit the workspace and run `mdmem`. Whatever else would need a person's yes is denied.
-_ARGV = (
-    *("claude", "--print", "--output-format", "stream-json", "--verbose"),
-    *("--permission-mode", "acceptEdits", "--allowedTools", "Bash(mdmem:*)"),
-    "--no-session-persistence",
-)
 _INPUTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-# Its own memory folder is keyed by the workspace's path, so whatever went there would be lost.
-_ENVIRONMENT = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
+_ENVIRONMENT = {
+    # Its own memory folder is keyed by the workspace's path, so whatever went there would be lost.
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",  # The prompt has the rules.
+    "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",  # An "@path" in the memory stays text.
+}
 
 
-class Claude:
-    name = "claude"
+class Claude(Adapter):
+    name, title = "claude", "Claude Code"
+    install = "npm install -g @anthropic-ai/claude-code"
 
-    def act(self, turn: Turn) -> Reply:
-        stream = _Stream(turn.workspace, turn.progress)
-        hint = "Install it with `npm install -g @anthropic-ai/claude-code`."
-        ended = run_agent(_ARGV, turn, "stdout", stream.read, hint, _ENVIRONMENT)
-        result, failure = stream.result, ended.failure
-        message = str(result.get("result") or stream.last_words)
-        if result.get("is_error") and (not failure or failure.reason == "agent-error"):
-            failure = Failure(
-                "agent-error", f"Claude Code failed: {message or result.get('subtype')}"
-            )
-        elif not result and not failure:
-            failure = Failure("agent-error", "Claude Code ended with no result that can be read.")
-        usage, cost = _object(result.get("usage")), result.get("total_cost_usd")
-        counts = {key: value for key, value in usage.items() if isinstance(value, int)}
-        return Reply(
-            message,
-            failure,
-            tuple(stream.actions),
-            input_tokens=sum(counts.get(key, 0) for key in _INPUTS) if counts else None,
-            output_tokens=counts.get("output_tokens"),
-            cost=cost if isinstance(cost, int | float) else None,
-        )
+    def launch(self, turn: Turn) -> Launch:
+        """It may edit the workspace. Whatever is not listed, and needs a yes, is denied."""
+        options, server = turn.options, turn.tools.server
+        allowed = [f"Bash(mdmem {command}:*)" for command in turn.tools.commands]
+        allowed += [f"mcp__{name}" for name in ("mdmem", *options.servers)]
+        allowed += ["WebSearch", "WebFetch"] * ("web" in options.allow)
+        allowed += ["Bash"] * ("shell" in options.allow)
+        servers = {"mdmem": {"command": server[0], "args": server[1:]}} if server else {}
+        argv = [
+            *("claude", "--print", "--output-format", "stream-json"),
+            *("--permission-mode", "acceptEdits", "--allowedTools", ",".join(allowed)),
+            *("--mcp-config", json.dumps({"mcpServers": servers})),
+            *([] if options.servers else ["--strict-mcp-config"]),
+            *("--verbose", "--no-session-persistence"),
+        ]
+        return Launch(argv, _ENVIRONMENT)
 
-    @staticmethod
-    def last_message(output: Path) -> str:
-        stream = _Stream(output.parent, lambda line: None)
-        for line in tail(output, 1_000_000).split("\n"):
-            stream.read(line)
-        return stream.last_words
-
-
-class _Stream:
-    """Claude Code's events, a JSON object on each line."""
-
-    def __init__(self, workspace: Path, progress: Callable[[str], None]) -> None:
-        self._workspace, self._progress = workspace, progress
-        self.result: dict[str, Any] = {}
-        self.last_words = ""
-        self.actions: list[str] = []
-
-    def read(self, line: str) -> None:
-        try:
-            event = _object(json.loads(line))
-        except (ValueError, RecursionError):
-            return
-        if event.get("type") == "result":
-            self.result = event
-        content = _object(event.get("message")).get("content")
-        for block in map(_object, content if isinstance(content, list) else []):
-            if block.get("type") == "text" and event.get("type") == "assistant":
-                self.last_words = str(block.get("text"))
-            elif block.get("type") == "tool_use":
-                given = _object(block.get("input"))
-                about = str(
-                    given.get("command") or given.get("file_path") or given.get("query") or ""
-                )
-                action = f"{block.get('name')} {about.replace(f'{self._workspace}/', '')}"
-                self.actions.append(action)
-                self._progress(action)
-            elif block.get("type") == "tool_result":
-                outcome = "failed" if block.get("is_error") else "gave"
-                self.actions.append(f"  {outcome}: {block.get('content')}")
-
-
-def _object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
+    def read(self, event: Event, heard: Heard) -> None:
+        kind = event["type"].text
+        if kind == "result":
+            heard.succeeded = not event["is_error"].value
+            if heard.succeeded:
+                heard.message = event["result"].text or heard.message
+            else:
+                heard.error = event["result"].text or event["subtype"].text
+            heard.input_tokens = sum(event["usage"][key].number for key in _INPUTS)
+            heard.output_tokens = event["usage"]["output_tokens"].number
+            heard.cost = event["total_cost_usd"].number
+        elif event["subtype"].text == "api_retry":
+            heard.error = event["error"].text
+        for block in event["message"]["content"].items:
+            if block["type"].text == "text" and kind == "assistant" and not event["error"].value:
+                heard.message = block["text"].text
+            elif block["type"].text == "tool_use":
+                heard.call(block["name"].text, block["input"])
+            elif block["type"].text == "tool_result":
+                content = block["content"]
+                text = content.text or "".join(each["text"].text for each in content.items)
+                heard.result(text, bool(block["is_error"].value))

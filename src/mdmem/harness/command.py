@@ -7,13 +7,14 @@ from pathlib import Path
 
 from mdmem.errors import UsageError
 from mdmem.harness.process import run_agent, tail
-from mdmem.harness.turn import Reply, Turn
+from mdmem.harness.turn import Options, Reply, Turn
 
 _SHOWN_LINES = 200
 
 
 class Command:
     name = "command"
+    litter: tuple[str, ...] = ()
 
     def __init__(self, command: str) -> None:
         try:
@@ -24,6 +25,10 @@ class Command:
             ) from None
         if not self._argv:
             raise UsageError("The command is empty. Name the program that is to be the agent.")
+
+    def check(self, options: Options) -> None:
+        if options.model:
+            raise UsageError("A command takes no `--model`. Put the model in the command itself.")
 
     def act(self, turn: Turn) -> Reply:
         program, *arguments = self._argv
@@ -41,6 +46,5 @@ class Command:
         ended = run_agent([program, *arguments], turn, "stderr", on_line, hint)
         return Reply(self.last_message(ended.output), ended.failure, tuple(said))
 
-    @staticmethod
-    def last_message(output: Path) -> str:
+    def last_message(self, output: Path) -> str:
         return tail(output, 1_000_000).strip()

@@ -5,8 +5,10 @@ or leaves a child behind, and the transcript survives a crash.
 """
 
 import os
+import re
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -53,7 +55,7 @@ def run_agent(
                 stdout=stdout,
                 stderr=stderr,
                 cwd=turn.workspace,
-                env={**(extra_environment or {}), **turn.environment},
+                env={**turn.environment, **(extra_environment or {})},
                 start_new_session=True,
                 preexec_fn=before_exec(pid.fileno()),
             )
@@ -111,8 +113,34 @@ def _exit_failure(program: str, code: int, errors: Path) -> Failure | None:
     if code == 0:
         return None
     how = f"exited with code {code}" if code > 0 else f"was ended ({signal.strsignal(-code)})"
-    said = tail(errors, 100_000).strip().rpartition("\n")[2]
+    # The cause is seldom the very last line: a stack trace or a usage text may follow it.
+    lines = [line.strip() for line in tail(errors, 100_000).splitlines() if line.strip()]
+    causes = [line for line in lines if re.search(r"(?i)error\b|unknown|invalid", line[:200])]
+    said = (causes or lines or [""])[-1]
     return Failure("agent-error", f"{Path(program).name} {how}" + (f": {said}" if said else "."))
+
+
+def run_mdmem(
+    args: Sequence[str], stdin: bytes, environment: Mapping[str, str], give_up: threading.Event
+) -> tuple[int, bytes, bytes]:
+    """Runs one of mdmem's own commands for an agent. Gives its exit code, stdout and stderr."""
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "mdmem.cli", *args],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=environment,
+        start_new_session=True,  # Ctrl-C must not stop an order halfway.
+    ) as process:
+        unsent: bytes | None = stdin
+        while True:
+            try:
+                output, errors = process.communicate(unsent, _TICK)
+                return process.returncode, output, errors
+            except subprocess.TimeoutExpired:
+                unsent = None
+                if give_up.is_set():
+                    end_tree(process.pid)
 
 
 def tail(file: Path, size: int) -> str:

@@ -16,6 +16,35 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Options:
+    """What the repo or the routine asks of the harness."""
+
+    model: str | None = None
+    args: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    """What the agent may use besides files and mdmem: `web`, `shell` and `mcp:NAME`."""
+
+    @property
+    def servers(self) -> list[str]:
+        """The user's own MCP servers that are allowed."""
+        return [each.removeprefix("mcp:") for each in self.allow if each.startswith("mcp:")]
+
+
+@dataclass(frozen=True, slots=True)
+class Tools:
+    """The ways in which the agent reaches mdmem."""
+
+    program: Path
+    """An `mdmem` that comes first on the agent's PATH."""
+    commands: tuple[str, ...]
+    """The subcommands that a run may use."""
+    mailbox: Path
+    """Where they are passed to the runner. A sandbox has to let the agent write there."""
+    server: tuple[str, ...] | None
+    """The command that starts the MCP server, if its extra is installed."""
+
+
+@dataclass(frozen=True, slots=True)
 class Turn:
     """One start of the agent."""
 
@@ -28,6 +57,14 @@ class Turn:
     progress: Callable[[str], None]
     must_stop: Callable[[], Failure | None]
     """Is asked now and then whether the agent has to be ended."""
+    tools: Tools
+    options: Options
+
+    def settings_file(self, name: str, text: str) -> str:
+        """Writes a file for the harness, out of the agent's reach, and gives its path."""
+        file = self.workspace.parent / name
+        file.write_text(text, "utf-8")
+        return str(file)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +86,14 @@ class Harness(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def litter(self) -> tuple[str, ...]:
+        """Paths in the workspace that the harness itself writes. They are not the agent's work."""
+
+    def check(self, options: Options) -> None:
+        """Raises before a run starts if it could not work with these options."""
+
     def act(self, turn: Turn) -> Reply: ...
 
-    @staticmethod
-    def last_message(output: Path) -> str:
+    def last_message(self, output: Path) -> str:
         """What the agent had said, by its stdout, when its runner died."""

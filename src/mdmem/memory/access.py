@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from mdmem.errors import MdmemError, UndeliveredError, describe_os_error, printable
-from mdmem.run.pointer import enclosing_run
+from mdmem.run.pointer import begun_pointer, enclosing_run, named_run
 from mdmem.store.home import Home
 from mdmem.store.paths import repo_path
 from mdmem.store.repo import Repo
@@ -28,28 +28,40 @@ T = TypeVar("T")
 class Access:
     """Inside a run, reading sees the workspace, and saving goes to the run's repo on its terms."""
 
-    def __init__(self, start: Path, here: Repo, origin: Repo, run_id: str | None) -> None:
-        self._start, self._here, self._run_id = start, here, run_id
+    def __init__(self, start: Path, root: Path, origin: Repo, run_id: str | None) -> None:
+        self._start, self._run_id = start, run_id
+        self.root = root
+        """The top of the working copy: the checkout, or a run's workspace."""
         self.home = Home(origin)
+
+    @property
+    def in_workspace(self) -> bool:
+        """Whether the caller is an agent that mdmem started."""
+        return bool(self._run_id)
 
     @cached_property
     def session(self) -> Session | None:
-        if not self._run_id:
+        """The run that this call is part of: its agent's, or one that was begun in the checkout."""
+        repo, begun = self.home.repo, begun_pointer(self.home.repo.git_dir)
+        if not self._run_id and not begun.exists():
             return None
         from mdmem.run.record import Record
-        from mdmem.run.session import Session
 
-        record = Record(self.home.repo, self._run_id)
+        record = Record(repo, self._run_id or begun.read_text("ascii"))
+        if not self._run_id and not record.is_awaited():
+            return None
         if not record.exists():
             raise MdmemError(f"The run {self._run_id} has ended, so its workspace can't save.")
-        return Session(self.home, record.terms())
+        from mdmem.run.checkout_session import session_of
+
+        return session_of(self.home, record.terms())
 
     @cached_property
     def view(self) -> Files:
         """What the reading commands see."""
         from mdmem.store.view import View
 
-        return self.session.view() if self.session else View(self.home)
+        return self.session.view() if self.in_workspace and self.session else View(self.home)
 
     @property
     def cache(self) -> Path:
@@ -63,7 +75,7 @@ class Access:
         return latest(self.home)
 
     def path(self, given: str | os.PathLike[str]) -> str:
-        return repo_path(self._here.root, self._start, given)
+        return repo_path(self.root, self._start, given)
 
     def save(self, plan: Callable[[Stage], T], paths: Collection[str] = ()) -> Saved[T]:
         """Saves what `plan` stages. `paths` are the files that a run's workspace is to follow."""
@@ -93,11 +105,13 @@ def access(start: Path) -> Iterator[Access]:
     """Opens the repo for one call. At its end, warnings go to the `mdmem` logger."""
     try:
         with ExitStack() as stack:
-            origin = here = stack.enter_context(Repo(start))
-            root, run_id = enclosing_run(here) or (here.root, None)
-            if root != here.root:
-                origin = stack.enter_context(Repo(root))
-            opened = Access(start, here, origin, run_id)
+            if run := enclosing_run(start):
+                opened = Access(
+                    start, run.workspace, stack.enter_context(Repo(run.origin)), run.run_id
+                )
+            else:
+                repo = stack.enter_context(Repo(start))
+                opened = Access(start, repo.root, repo, named_run(repo.private))
             stack.callback(warn, opened.home.warnings)
             yield opened
     except OSError as error:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from mdmem.document.entry import Entry
     from mdmem.memory.editing import OpenFile
-    from mdmem.recall.context import Context
+    from mdmem.recall.context import Context, Reading
     from mdmem.run.ledger import Run
     from mdmem.store.snapshot import Snapshot
     from mdmem.store.stage import Stage
@@ -181,7 +181,7 @@ class Memory:
         self, *, routine: str | None = None, query: str | None = None, budget: int | None = None
     ) -> Context:
         """What a run would read. With a `query`, older entries that match it come first."""
-        from mdmem.recall.context import Reading, build_context
+        from mdmem.recall.context import Reading
         from mdmem.run.prompt import reading_for
         from mdmem.run.routine import load_routine
 
@@ -192,14 +192,11 @@ class Memory:
             reading = Reading(budget or memory.config.budget, query=query or "")
             if routine is not None:
                 reading = reading_for(load_routine(memory, routine), reading.budget, reading.query)
-            context = build_context(opened.cache, memory, reading, self._progress)
-            opened.home.warnings += context.warnings
-            return context
+            return self._context(opened, memory, reading)
 
     def prompt(self, routine: str) -> str:
         """The prompt that a run of `routine` would get now. Nothing is run or saved."""
         from mdmem import clock
-        from mdmem.recall.context import build_context
         from mdmem.run.prompt import act_prompt, reading_for
         from mdmem.run.routine import load_routine
 
@@ -207,10 +204,15 @@ class Memory:
             opened.home.fetch()
             memory = _warning_of_unseen_work(opened, opened.latest())
             found = load_routine(memory, routine)
-            reading = reading_for(found, memory.config.budget)
-            context = build_context(opened.cache, memory, reading, self._progress)
-            opened.home.warnings += context.warnings
+            context = self._context(opened, memory, reading_for(found, memory.config.budget))
             return act_prompt(context, found, clock.now(memory.config.timezone))
+
+    def _context(self, opened: Access, memory: Snapshot, reading: Reading) -> Context:
+        from mdmem.recall.context import build_context
+
+        context = build_context(opened.cache, memory, reading, self._progress)
+        opened.home.warnings += context.warnings
+        return context
 
     def run(
         self,
@@ -218,17 +220,22 @@ class Memory:
         *,
         harness: str | None = None,
         command: str | None = None,
+        model: str | None = None,
     ) -> Run:
         """Runs a routine: read, act, write, then notify. A run that fails is returned too."""
+        from mdmem.run.agent import choose_agent
+        from mdmem.run.routine import load_routine
         from mdmem.run.runner import run_routine
         from mdmem.store.write import sync
 
         with access(self._folder) as opened:
-            if opened.session:
+            if opened.in_workspace:
                 raise UsageError("A run can't start another run of the same memory.")
             opened.recover()
             memory = _warning_of_unseen_work(opened, sync(opened.home).snapshot)
-            return run_routine(opened.home, memory, routine, harness, command, self._progress)
+            found = load_routine(memory, routine)
+            agent = choose_agent(memory.config, found, harness, command, model)
+            return run_routine(opened.home, memory, found, agent, self._progress)
 
     def runs(self, limit: int | None = None) -> list[Run]:
         """The ledger, newest first."""

@@ -54,6 +54,8 @@ class Reading(NamedTuple):
     skills: Sequence[str] = ()
     prompt: str = ""
     query: str = ""
+    rules: bool = True
+    """False if the harness reads CLAUDE.md itself."""
 
 
 def build_context(
@@ -117,7 +119,7 @@ def _is_read(path: str, reading: Reading) -> bool:
 def _read_whole(memory: Snapshot, reading: Reading) -> tuple[dict[str, str], str]:
     """The parts that are never cut, by path, and the text of the state."""
     config, whole, state = memory.config, {}, []
-    for path in [each for each in _INSTRUCTIONS if memory.read(each)][:1]:
+    for path in [each for each in _INSTRUCTIONS if reading.rules and memory.read(each)][:1]:
         whole[path] = tagged("rules", plain(memory.text(path)), path=path)
     for path in reading.skills:
         whole[path] = tagged("skill", plain(memory.text(path)), path=path)

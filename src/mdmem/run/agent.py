@@ -1,74 +1,117 @@
-"""The agent's turns in a run: what it is started with, and what it is kept from."""
+"""The agent of a run: which one it is, what it is started with, and what it is kept from."""
 
 import os
 import shlex
 import sys
 from collections.abc import Callable
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
-from mdmem.harness.turn import Failure, Harness, Reply, Turn
+from mdmem.harness import choose_harness
+from mdmem.harness.turn import Harness, Options, Reply, Tools, Turn
+from mdmem.run.answering import answering
+from mdmem.run.ending import lock_failure
+from mdmem.run.mailbox import mailbox_of
+from mdmem.run.packs import packs_of
+from mdmem.run.pointer import Pointer, point_to_run
 from mdmem.run.routine import Routine
 from mdmem.run.session import Session
+from mdmem.store.config import Config
 from mdmem.store.git import LOCATING_VARIABLES
 from mdmem.store.secrets import redact
 
+_COMMANDS = ("amend", "append", "context", "entries", "runs", "save", "search", "show", "status")
+"""What an agent needs. The others could start programs, or change rules."""
+
 _REPAIR_TIMEOUT = 600
 # A routine may list its model's key under `needs`. The repair turn can't do without that one.
-_MODEL_KEYS = ("ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_", "GEMINI_", "OPENROUTER_")
+_MODEL_KEYS = (
+    *("ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_", "GEMINI_", "GOOGLE_API_KEY"),
+    *("OPENROUTER_", "OLLAMA_", "OPENCODE_", "OPENCLAW_"),
+)
+
+
+class Agent(NamedTuple):
+    harness: Harness
+    options: Options
+
+
+def choose_agent(
+    config: Config, routine: Routine, harness: str | None, command: str | None, model: str | None
+) -> Agent:
+    """The caller's choice, or else the routine's, or else the repo's."""
+    if harness is None and command is None:
+        harness = routine.harness or config.harness
+        command = None if harness else config.command
+    chosen = choose_harness(harness, command)
+    # A model and arguments mean nothing to another harness than the one that they were set for.
+    levels: list[tuple[str | None, Routine | Config]] = [
+        (routine.harness or config.harness, routine),
+        (config.harness, config),
+    ]
+    own = [level for set_for, level in levels if harness and set_for in (None, harness)]
+    options = Options(
+        model or next((level.model for level in own if level.model), None),
+        next((level.args for level in own if level.args is not None), ()),
+        config.allow if routine.allow is None else routine.allow,
+    )
+    chosen.check(options)
+    return Agent(chosen, options)
 
 
 def take_turn(
     session: Session,
     routine: Routine,
-    harness: Harness,
+    agent: Agent,
     phase: str,
     prompt: str,
     progress: Callable[[str], None],
 ) -> Reply:
     """Starts the agent in the workspace for the phase `act` or `repair`."""
-    terms = session.terms
+    terms, workspace = session.terms, Path(session.terms.workspace)
     terms.phase = phase
     session.record.keep(terms)
+    commands = (*_COMMANDS, *(pack.command for pack in packs_of(session.workspace.start.config)))
+    run = Pointer(workspace, session.home.repo.root, terms.id, (*commands, "sync", "tool"))
+    point_to_run(*run)
+    tools = _tools(workspace, commands)
+    # Only the runner notifies, so that no one hears of a run before it is saved.
+    ours = _without(os.environ.copy(), {*LOCATING_VARIABLES, "MDMEM_NOTIFY"})
+    ours |= {"MDMEM_RUN": terms.id, "MDMEM_ROUTINE": routine.name, "MDMEM_PHASE": phase}
+    theirs = _without(ours, _withheld(routine, phase))
+    theirs["PATH"] = f"{tools.program.parent}{os.pathsep}{ours.get('PATH', os.defpath)}"
+    theirs["PWD"] = str(workspace)
     turn = Turn(
         prompt,
-        Path(terms.workspace),
-        _environment(session, routine, phase),
+        workspace,
+        theirs,
         routine.timeout if phase == "act" else min(routine.timeout, _REPAIR_TIMEOUT),
         session.record.folder / phase,
         progress=lambda line: progress("  " + redact(line[:4000], terms.secrets)[:200]),
         must_stop=lambda: lock_failure(session.locks.lost(ask_remote=False)),
+        tools=tools,
+        options=agent.options if phase == "act" else replace(agent.options, allow=()),
     )
-    return harness.act(turn)
+    with answering(run, ours):
+        return agent.harness.act(turn)
 
 
-def lock_failure(lost: set[str]) -> Failure | None:
-    """A run that has lost a lock may not go on: another may be doing the same work."""
-    if not lost:
-        return None
-    names = ", ".join(sorted(lost))
-    return Failure("lock-lost", f"The lock on {names} was freed by hand, or its lease lapsed.")
+def _withheld(routine: Routine, phase: str) -> set[str]:
+    return {name for name in routine.needs if phase != "act" and not name.startswith(_MODEL_KEYS)}
 
 
-def _environment(session: Session, routine: Routine, phase: str) -> dict[str, str]:
-    # Only the runner notifies, so that no one hears of a run before it is saved.
-    withheld = {*LOCATING_VARIABLES, "MDMEM_NOTIFY"}
-    if phase == "repair":
-        withheld.update(name for name in routine.needs if not name.startswith(_MODEL_KEYS))
-    workspace = Path(session.terms.workspace)
-    return {
-        **{name: value for name, value in os.environ.items() if name not in withheld},
-        "PATH": os.pathsep.join([str(_tools(workspace)), os.environ.get("PATH", os.defpath)]),
-        "PWD": str(workspace),
-        "MDMEM_RUN": session.terms.id,
-        "MDMEM_ROUTINE": routine.name,
-        "MDMEM_PHASE": phase,
-    }
+def _without(environment: dict[str, str], names: set[str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if name not in names}
 
 
-def _tools(workspace: Path) -> Path:
-    """A folder with an `mdmem` that is this one, however it was installed or started."""
+def _tools(workspace: Path, commands: tuple[str, ...]) -> Tools:
+    """Gives the agent an `mdmem` that is this one, however it was installed or started."""
+    start = (sys.executable, "-P", "-m", "mdmem")
     program = workspace.parent / "bin" / "mdmem"
     program.parent.mkdir(exist_ok=True)
-    program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m mdmem "$@"\n', "utf-8")
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(start)} "$@"\n', "utf-8")
     program.chmod(0o755)
-    return program.parent
+    server = (*start, "-C", str(workspace), "mcp") if find_spec("mcp") else None
+    return Tools(program, commands, mailbox_of(workspace), server)

@@ -1,5 +1,6 @@
 """The end of a run, however it came: its last save, its ledger entry, and clearing up."""
 
+import datetime as dt
 import os
 import shutil
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from mdmem.document.encoding import decode, readable
 from mdmem.harness.turn import Failure
 from mdmem.run.ledger import Run, find_run, record_failure, record_run
 from mdmem.run.notify import owe
+from mdmem.run.record import Terms
+from mdmem.run.routine import Routine
 from mdmem.run.session import Session
 from mdmem.store.files import FILE_LIMIT
 from mdmem.store.paths import stays_inside
@@ -22,6 +25,48 @@ from mdmem.system import replace_file
 _MESSAGE_LENGTH = 20_000
 _DETAIL_LENGTH = 1000
 _LISTED = 50
+
+
+class RepairNeededError(Exception):
+    """Stops the save, so that the agent can complete the memory first."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+
+def run_so_far(terms: Terms) -> Run:
+    """What is known of a run before its agent's replies."""
+    return Run(
+        terms.id,
+        terms.routine,
+        started=dt.datetime.fromisoformat(terms.started),
+        harness=terms.harness,
+        model=terms.model,
+        base=terms.base,
+        prompt_hash=terms.prompt_hash,
+        context_tokens=terms.context_tokens,
+        repairs=int(terms.phase == "repair"),
+        notes=tuple(terms.notes),
+    )
+
+
+def judge_writes(session: Session, routine: Routine, report: Report) -> Failure | None:
+    """The diff decides whether the agent wrote, never its exit code or its words."""
+    missing = routine.unwritten(report.wrote)
+    if failure := lock_failure(session.locks.lost()):
+        return failure
+    if (missing or report.conflicts) and session.terms.phase != "repair":
+        raise RepairNeededError(report)
+    detail = f"Nothing was written to {', '.join(missing)}, even after a repair turn."
+    return Failure("no-write", detail) if missing else None
+
+
+def lock_failure(lost: set[str]) -> Failure | None:
+    """A run that has lost a lock may not go on: another may be doing the same work."""
+    if not lost:
+        return None
+    names = ", ".join(sorted(lost))
+    return Failure("lock-lost", f"The lock on {names} was freed by hand, or its lease lapsed.")
 
 
 def end_run(
@@ -96,6 +141,17 @@ def _keep_out(session: Session, refused: list[Refusal]) -> None:
                 shutil.copyfile(source, copy)
 
 
+def summary(run: Run) -> list[str]:
+    """How a run ended, for whoever started it."""
+    lines = [f"Not saved: {line}." for line in run.kept_out]
+    if run.kept_out:
+        lines.append(f"What was not saved is kept in .git/mdmem/runs/{run.id}/kept-out.")
+    if run.outcome == "failed":
+        return [*lines, *run.notes, f"Run {run.id} failed ({run.reason}). {run.detail}"]
+    wrote = ", ".join(run.wrote) or "only its ledger entry"
+    return [*lines, *run.notes, f"Run {run.id} is saved in {(run.commit or '')[:7]}: {wrote}"]
+
+
 def clear_up(session: Session, run: Run) -> None:
     """Frees the locks and queues the notification. Then removes all but the redacted transcript."""
     session.locks.release()
@@ -105,7 +161,7 @@ def clear_up(session: Session, run: Run) -> None:
         for file in (Path(folder, name) for name in names):
             if file.suffix != ".json" or folder != str(session.record.folder):
                 _redact_file(file, session)
-    shutil.rmtree(Path(session.terms.workspace).parent, ignore_errors=True)
+    session.close_workspace()
     session.record.close()
 
 

@@ -27,6 +27,7 @@ _VALUES: dict[str, Callable[[str], object]] = {
     "started": dt.datetime.fromisoformat,
     "seconds": float,
     "harness": str,
+    "model": str,
     "base": str,
     "prompt_hash": str,
     "context_tokens": int,
@@ -53,6 +54,7 @@ class Run:
     started: dt.datetime | None = None
     seconds: float | None = None
     harness: str | None = None
+    model: str | None = None
     base: str | None = None
     """The commit that it read."""
     prompt_hash: str | None = None

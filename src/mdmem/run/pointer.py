@@ -1,27 +1,44 @@
-"""How a command finds out that it is part of a run."""
+"""How a command finds out that it is part of a run. Every command asks, so this imports little."""
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
-
-from mdmem.store.repo import Repo
+from typing import NamedTuple
 
 _POINTER = "mdmem-run.json"
 
 
-def point_to_run(workspace: Path, repo: Repo, run_id: str) -> None:
-    (workspace.parent / _POINTER).write_text(json.dumps([str(repo.root), run_id]), "utf-8")
+class Pointer(NamedTuple):
+    """What a workspace knows of its run."""
+
+    workspace: Path
+    origin: Path
+    """The repo that the run belongs to."""
+    run_id: str
+    commands: tuple[str, ...]
+    """Those that the runner carries out for the agent."""
 
 
-def enclosing_run(repo: Repo) -> tuple[Path, str] | None:
-    """The repo that the run belongs to, and the run's id.
+def point_to_run(workspace: Path, origin: Path, run_id: str, commands: Sequence[str]) -> None:
+    (workspace.parent / _POINTER).write_text(json.dumps([str(origin), run_id, commands]), "utf-8")
 
-    An agent that names the real checkout with `-C` is still held to its run's terms.
-    """
-    pointer = repo.root.parent / _POINTER
-    if repo.root.name == "workspace" and pointer.is_file():
-        root, run_id = json.loads(pointer.read_bytes())
-        return Path(root), run_id
+
+def enclosing_run(folder: Path) -> Pointer | None:
+    """The run whose workspace holds `folder`. Nothing that the agent can write has a say."""
+    for each in (*reversed(folder.parents), folder):
+        if each.name == "workspace" and (each.parent / _POINTER).is_file():
+            origin, run_id, commands = json.loads((each.parent / _POINTER).read_bytes())
+            return Pointer(each, Path(origin), run_id, tuple(commands))
+    return None
+
+
+def named_run(private: Path) -> str | None:
+    """An agent that names the real checkout with `-C` is still held to its run's terms."""
     run_id = os.environ.get("MDMEM_RUN", "")
-    is_ours = run_id.isalnum() and (repo.private / "runs" / run_id).is_dir()
-    return (repo.root, run_id) if is_ours else None
+    return run_id if run_id.isalnum() and (private / "runs" / run_id).is_dir() else None
+
+
+def begun_pointer(git_dir: Path) -> Path:
+    """The file that has the id of the run that was begun in a checkout."""
+    return git_dir / "mdmem" / "begun"

@@ -20,8 +20,10 @@ def reading_for(routine: Routine, budget: int, query: str = "") -> Reading:
     return Reading(budget, routine.reads, routine.skills, routine.prompt, query)
 
 
-def act_prompt(context: Context, routine: Routine, now: dt.datetime) -> str:
-    """The context comes first, because it changes least and so can be cached."""
+def act_prompt(
+    context: Context, routine: Routine, now: dt.datetime, begun: str | None = None
+) -> str:
+    """The context comes first, so that it can be cached. `begun` is a self-started run's id."""
     sentences = []
     if routine.writes is None:
         sentences.append("The run fails unless you change at least one of them.")
@@ -29,7 +31,20 @@ def act_prompt(context: Context, routine: Routine, now: dt.datetime) -> str:
         sentences.append(f"The run fails unless you change each of: {', '.join(routine.writes)}.")
     if routine.writable is not None:
         sentences.append(f"You may change only: {', '.join(routine.writable) or 'nothing'}.")
-    return _filled("act.md", context, routine, now, writes=" ".join(sentences))
+    prompt = _filled("act.md", context, routine, now, writes=" ".join(sentences))
+    if begun is None:
+        return prompt
+    return f"{prompt}\n{fill('begun.md', mark=begun_mark(begun), seconds=f'{routine.timeout:g}')}"
+
+
+def begun_mark(run_id: str) -> str:
+    """Words that only the conversation which began a run has seen."""
+    return f"You have begun run {run_id}"
+
+
+def what_is_missing(routine: Routine, report: Report) -> str:
+    """The repair turn of a self-started agent, which still remembers what it did."""
+    return fill("unfinished.md", routine=routine.name, problems=_problems(routine, report))
 
 
 def repair_prompt(
@@ -41,10 +56,6 @@ def repair_prompt(
     written: Mapping[str, str],
 ) -> str:
     """Says what is missing, and shows the agent what it did and said."""
-    problems = [f"- You still have to write to {each}." for each in routine.unwritten(report.wrote)]
-    problems += [f"- Your change to {path} was not saved: {why}." for path, why in report.refused]
-    problems = [escaped(problem) for problem in problems]
-    problems += [_conflict(path, conflict) for path, conflict in report.conflicts]
     steps = "\n".join(action[:400] for action in reply.actions)
     history = [
         "" if written else "You changed no file.\n\n",
@@ -55,15 +66,22 @@ def repair_prompt(
         _data("your steps", steps[-2 * _SHOWN :]) if steps else "",
         _data("your last message", reply.message[-_SHOWN:] or "None."),
     ]
-    values = {"problems": "\n".join(problems), "history": "".join(history)}
+    values = {"problems": _problems(routine, report), "history": "".join(history)}
     return _filled("repair.md", context, routine, now, **values)
+
+
+def _problems(routine: Routine, report: Report) -> str:
+    problems = [f"- You still have to write to {each}." for each in routine.unwritten(report.wrote)]
+    problems += [f"- Your change to {path} was not saved: {why}." for path, why in report.refused]
+    problems = [escaped(problem) for problem in problems]
+    return "\n".join([*problems, *(_conflict(path, each) for path, each in report.conflicts)])
 
 
 def _conflict(path: str, conflict: Conflict) -> str:
     return (
-        f"- Another writer changed the same part of {escaped(path)} as you. The file now has their "
-        "version. Edit it so that it is true to both.\n\n"
-        + _data("their version, which is in the file", conflict.theirs or "(removed)")
+        f"- Another writer changed the same part of {escaped(path)} as you. Their version "
+        "was saved. Edit the file so that it is true to both.\n\n"
+        + _data("their version", conflict.theirs or "(removed)")
         + _data("your version", conflict.ours or "(removed)")
     )
 
@@ -73,8 +91,13 @@ def _data(what: str, text: str) -> str:
     return tagged("data", escaped(shortened), about=what)
 
 
+def fill(name: str, /, **values: str) -> str:
+    return Template((_PROMPTS / name).read_text("utf-8")).substitute(values)
+
+
 def _filled(name: str, context: Context, routine: Routine, now: dt.datetime, **values: str) -> str:
-    filled = Template((_PROMPTS / name).read_text("utf-8")).substitute(
+    filled = fill(
+        name,
         now=f"{now:%A, %Y-%m-%d, %H:%M} ({now.tzinfo})",
         routine=routine.name,
         prompt=tagged("routine", routine.prompt).rstrip(),

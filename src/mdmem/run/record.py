@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from mdmem import clock
 from mdmem.document.conflict import Conflict
 from mdmem.store.repo import Repo
 from mdmem.store.secrets import Secret
@@ -32,6 +34,18 @@ class Terms:
     base: str | None = None
     """The commit in the workspace, once that is complete."""
     phase: str = "read"
+    model: str | None = None
+    litter: list[str] = field(default_factory=list)
+    """What the harness itself writes in the workspace."""
+    prompt_hash: str | None = None
+    context_tokens: int | None = None
+    notes: list[str] = field(default_factory=list)
+    begun: bool = False
+    """The agent started itself, and the workspace is a person's checkout."""
+    deadline: float = 0
+    """For a begun run whose agent has its prompt: when it times out."""
+    message: str = ""
+    """For a begun run: what its agent said before its repair turn."""
 
 
 class Unsettled(NamedTuple):
@@ -66,10 +80,17 @@ class Record:
 
     def begin(self, terms: Terms) -> None:
         """Needs the write lock, or another command could take the run for dead in between."""
-        self.alive.acquire()
+        if self.alive.descriptor is None:
+            self.alive.acquire()
         self.keep(terms)
         sync_folder(self.folder.parent)
         sync_folder(self.alive.path.parent)
+
+    def is_awaited(self) -> bool:
+        """Whether it was begun, and its agent may still finish it."""
+        with suppress(FileNotFoundError):
+            return self.terms().deadline > clock.now().timestamp()
+        return False
 
     def exists(self) -> bool:
         return (self.folder / "terms.json").exists()
@@ -95,7 +116,7 @@ class Record:
 
     def close(self) -> None:
         """Leaves just the transcript, and the changes that were kept out."""
-        for name in ("terms.json", "progress.json"):
+        for name in ("terms.json", "progress.json", "baseline.json"):
             (self.folder / name).unlink(missing_ok=True)
         self.alive.path.unlink(missing_ok=True)
 

@@ -1,11 +1,12 @@
-"""Finishes the runs whose runner died."""
+"""Finishes the runs whose runner died, and those that were begun and never finished."""
 
-import datetime as dt
+from dataclasses import replace
 
 from mdmem.errors import MdmemError
 from mdmem.harness import last_message
 from mdmem.harness.turn import Failure
-from mdmem.run.ending import clear_up, end_run
+from mdmem.run.checkout_session import session_of
+from mdmem.run.ending import clear_up, end_run, run_so_far
 from mdmem.run.ledger import Run
 from mdmem.run.notify import send_owed
 from mdmem.run.record import Record
@@ -14,12 +15,20 @@ from mdmem.store.home import Home
 from mdmem.system import end_orphans
 
 _CRASHED = Failure("crashed", "Its runner died. What the agent had written by then is saved.")
+_ABANDONED = Failure(
+    "timeout",
+    "It was begun, and not finished in time. Any edits that it had not saved are still in its "
+    "checkout, where `mdmem save` saves them.",
+)
 
 
 def dead_runs(home: Home) -> list[str]:
     """The ids of the runs that began in this clone, and whose runner is gone."""
     ids = sorted(path.name for path in home.repo.private.glob("live/*"))
-    return [run_id for run_id in ids if not Record(home.repo, run_id).alive.is_held()]
+    records = {run_id: Record(home.repo, run_id) for run_id in ids}
+    return [
+        each for each in ids if not (records[each].alive.is_held() or records[each].is_awaited())
+    ]
 
 
 def recover(home: Home) -> None:
@@ -40,17 +49,21 @@ def is_unrecovered(home: Home, run_id: str) -> bool:
 def _recover(home: Home, run_id: str) -> None:
     record = Record(home.repo, run_id)
     with home.repo.writing():  # A run that is just beginning holds this.
-        if not record.alive.acquire():
+        if record.is_awaited() or not record.alive.acquire():
             return
     try:
         if not record.exists():
             record.close()
             return
-        session = Session(home, record.terms())
+        if record.is_awaited():  # Its `begin` ended just now.
+            return
+        session = session_of(home, record.terms())
         run = _save(session)
         clear_up(session, run)
         if run.reason == _CRASHED.reason:
             home.warnings.append(f"Recovered run {run.id} of {run.routine}, whose runner had died.")
+        elif run.detail == _ABANDONED.detail:
+            home.warnings.append(f"Run {run.id} of {run.routine} has failed. {run.detail}")
     except (MdmemError, OSError) as error:
         home.warnings.append(f"Run {run_id} died, and could not be recovered yet: {error}")
     finally:
@@ -63,13 +76,5 @@ def _save(session: Session) -> Run:
         end_orphans(pid_file, session.workspace.root)
         pid_file.unlink()
     said = (last_message(terms.harness, folder / f"{turn}.stdout") for turn in ("act", "repair"))
-    run = Run(
-        terms.id,
-        terms.routine,
-        started=dt.datetime.fromisoformat(terms.started),
-        harness=terms.harness,
-        base=terms.base,
-        repairs=int(terms.phase == "repair"),
-        message="\n\n".join(filter(None, said)),
-    )
-    return end_run(session, run, lambda report: _CRASHED, crashed=True)
+    run = replace(run_so_far(terms), message="\n\n".join(filter(None, [terms.message, *said])))
+    return end_run(session, run, lambda _: _ABANDONED if terms.deadline else _CRASHED, crashed=True)

@@ -1,18 +1,21 @@
 """A routine: a prompt under `routines/`, with its settings in frontmatter."""
 
 import re
+import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from mdmem.document.encoding import BOM, readable, with_newline
 from mdmem.errors import UsageError, did_you_mean
-from mdmem.store.config import CONFIG
+from mdmem.store.config import CONFIG, checked_allow
 from mdmem.store.files import Files
 from mdmem.store.paths import clean_pattern, is_glob, matches
 
 _KEYS = (
     *("description", "schedule", "calendar", "reads", "skills"),
     *("writes", "may_write", "needs", "timeout"),
+    *("harness", "model", "args", "allow"),
 )
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _DURATION = r"(\d+(?:\.\d+)?) ?(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?|$) ?"
@@ -31,6 +34,12 @@ class Routine:
     may_write: tuple[str, ...] | None = None
     needs: tuple[str, ...] = ()
     timeout: float = 1800
+    description: str | None = None
+    harness: str | None = None
+    model: str | None = None
+    args: tuple[str, ...] | None = None
+    allow: tuple[str, ...] | None = None
+    """None, like `args`, where the repo's setting holds."""
 
     @property
     def writable(self) -> tuple[str, ...] | None:
@@ -77,6 +86,7 @@ def load_routine(files: Files, name: str) -> Routine:
     needs = _words(path, settings, "needs") or ()
     if bad := [each for each in needs if not re.fullmatch(r"[A-Za-z_]\w*", each)]:
         raise UsageError(f"{path}: needs lists {bad[0][:20]!r}, which is not a variable's name.")
+    allow = _words(path, settings, "allow")
     return Routine(
         name,
         prompt.strip(),
@@ -86,6 +96,11 @@ def load_routine(files: Files, name: str) -> Routine:
         may_write=_memory(files, path, settings, "may_write"),
         needs=needs,
         timeout=_seconds(path, settings.get("timeout", "30m")),
+        description=str(settings.get("description") or "").strip() or None,
+        harness=_name(path, settings, "harness"),
+        model=_name(path, settings, "model"),
+        args=_arguments(path, settings.get("args")),
+        allow=None if allow is None else checked_allow(path, allow),
     )
 
 
@@ -121,6 +136,23 @@ def _words(path: str, settings: Mapping[str, object], key: str) -> tuple[str, ..
     if not isinstance(words, list) or not all(isinstance(each, str) for each in words):
         raise UsageError(f"{path}: {key} must be a list of names, as in `{key}: [one, two]`.")
     return tuple(each.strip() for each in words if each.strip())
+
+
+def _name(path: str, settings: Mapping[str, object], key: str) -> str | None:
+    value = settings.get(key)
+    if value is not None and not (isinstance(value, str) and value.strip() and value.isprintable()):
+        raise UsageError(f"{path}: {key} is {value!r}. Give one name, as in `{key}: NAME`.")
+    return value and str(value).strip()
+
+
+def _arguments(path: str, value: object) -> tuple[str, ...] | None:
+    if value is None:
+        return None
+    with suppress(ValueError):
+        words = shlex.split(value) if isinstance(value, str) else value
+        if isinstance(words, list) and all(type(each) in (str, int, float) for each in words):
+            return tuple(str(each).replace("\0", "") for each in words)
+    raise UsageError(f"{path}: args must be a list of words, as in `args: [--max-turns, 20]`.")
 
 
 def _paths(path: str, settings: Mapping[str, object], key: str) -> tuple[str, ...] | None:

@@ -1,6 +1,7 @@
 """A run's way into the write path, shared by the runner and by the tools that the agent calls."""
 
 import os
+import shutil
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,6 @@ from mdmem.document.conflict import Conflict
 from mdmem.document.encoding import Decoded, decode
 from mdmem.document.entry import gist
 from mdmem.errors import MdmemError
-from mdmem.run.pointer import point_to_run
 from mdmem.run.record import Progress, Record, Terms, Unsettled
 from mdmem.store import history
 from mdmem.store.apply import Edit, apply_edits, differ_in_words
@@ -20,6 +20,7 @@ from mdmem.store.files import ContentError
 from mdmem.store.holder import Holder
 from mdmem.store.home import Home
 from mdmem.store.locks import Locks
+from mdmem.store.paths import matches
 from mdmem.store.pending import latest
 from mdmem.store.permissions import Writer
 from mdmem.store.secrets import secrets_in
@@ -44,7 +45,9 @@ class Session:
     @cached_property
     def locks(self) -> Locks:
         terms = self.terms
-        return Locks(self.home, Holder(terms.id, terms.holder), terms.locks, terms.leased)
+        return Locks(
+            self.home, Holder(terms.id, terms.holder), terms.locks, terms.leased, terms.deadline
+        )
 
     @property
     def workspace(self) -> Workspace:
@@ -54,8 +57,10 @@ class Session:
     def open_workspace(self, base: str | None) -> None:
         repo, root = self.home.repo, Path(self.terms.workspace)
         Workspace(repo, root, repo.snapshot(base)).create(self.home.branch)
-        point_to_run(root, repo, self.terms.id)
         self.terms.base = base
+
+    def close_workspace(self) -> None:
+        shutil.rmtree(Path(self.terms.workspace).parent, ignore_errors=True)
 
     def save(self, plan: Callable[[Stage], T], paths: Collection[str] | None = None) -> Saved[T]:
         """Saves in mid-run: the agent's edits to `paths`, or to all files, and what `plan` stages.
@@ -70,6 +75,7 @@ class Session:
                 raise MdmemError(f"Nothing was saved: this run has lost its lock on {min(lost)}.")
             apply_edits(stage, changes)
             value = plan(stage)
+            self._staged(stage, changes)
             # They are the repair turn's to settle. Only what it leaves goes into the repo.
             conflicts[:], stage.report.conflicts = stage.report.conflicts, []
             return value
@@ -107,12 +113,17 @@ class Session:
             )
             report.notes[:0] = [note for note in progress.notes if note not in report.notes]
             report.conflicts += [each[:2] for each in progress.conflicts if _is_open(stage, each)]
-            return conclude(stage)
+            value = conclude(stage)
+            self._staged(stage, changes)
+            return value
 
         with self.home.repo.writing():
             progress = self.record.progress()
             changes = self._changes(progress, crashed)
             return save(self.home, planned, self.writer())
+
+    def _staged(self, stage: Stage, changes: list[Edit | Refusal]) -> None:
+        """Is called when the changes are about to be committed."""
 
     def _is_undone(self, path: str) -> bool:
         """Whether a file that the agent rewrote and saved is back to what it was at the start."""
@@ -150,7 +161,8 @@ class Session:
     def _changes(self, progress: Progress, crashed: bool = False) -> list[Edit | Refusal]:
         if not self.terms.base or not Path(self.terms.workspace).is_dir():
             return []
-        changes = self.workspace.changes(progress.bases)
+        found = self.workspace.changes(progress.bases)
+        changes = [each for each in found if not matches(each.path, self.terms.litter)]
         rebooted = crashed and has_rebooted_since(self.record.alive.path)
         for index, change in enumerate(changes):
             if isinstance(change, Edit) and crashed and _is_cut_short(change, rebooted):

@@ -41,7 +41,7 @@ def read_status(home: Home) -> Status:
         )
         findings.append(Remark("conflict", message))
     for run_id in dead_runs(home):
-        findings.append(Remark("dead-run", f"Run {run_id} died. `mdmem sync` saves what it wrote."))
+        findings.append(Remark("dead-run", f"Run {run_id} never ended. `mdmem sync` ends it."))
     notes = [
         Remark("lock", f"{claim.lock} is locked by {claim.holder.description}.")
         for claim in held_locks(home)

@@ -12,7 +12,7 @@ from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.facade import Memory
 from mdmem.memory.templates import create_from_template
 from mdmem.run.ledger import Run
-from mdmem.trading import TEMPLATE
+from mdmem.trading.pack import PACK
 from mdmem.trading.prices import NEW_YORK, Prices
 
 FIRST_DAY, LAST_DAY = dt.date(2011, 8, 1), dt.date(2011, 8, 12)
@@ -33,7 +33,7 @@ def run_demo(folder: Path, on_run: Callable[[Run], None]) -> list[Run]:
     if folder.is_dir() and any(folder.iterdir()):
         raise UsageError(f"{folder} is not empty. Name a new folder for the demo.")
     with _clock_at(dt.datetime.combine(FIRST_DAY, dt.time(7), NEW_YORK)):
-        create_from_template(folder, TEMPLATE, "trading")
+        create_from_template(folder, PACK.template, "trading")
     memory, runs = Memory(folder), []
     for day in (each for each in Prices().days if FIRST_DAY <= each <= LAST_DAY):
         for routine, time in (_FRIDAY if day.weekday() == 4 else _DAILY).items():

@@ -1,0 +1,5 @@
+"""The commands, never forwarded. This is how the runner carries one out."""
+
+from mdmem.cli import main
+
+main(prog_name="mdmem")

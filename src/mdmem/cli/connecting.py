@@ -1,0 +1,81 @@
+"""The commands that connect a harness to the memory, and those that the harness then calls."""
+
+import json
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mdmem.cli.output import complain, json_option, report_saved, say
+from mdmem.errors import UsageError, missing_extra
+
+if TYPE_CHECKING:
+    from mdmem.hooks.connect import Connection
+
+
+@click.command()
+@click.argument("harness")
+@click.option("--undo", is_flag=True, help="Take out what was set up, and leave the rest.")
+@json_option
+@click.pass_obj
+def connect(folder: Path, harness: str, undo: bool, as_json: bool) -> None:
+    """Set up hooks, tools and skills for claude, codex, gemini, opencode or openclaw.
+
+    Example: mdmem connect claude
+    """
+    from mdmem.hooks import connect as connecting
+
+    def in_words(done: "Connection") -> str:
+        state = "disconnected" if undo else "connected"
+        saved = f", in commit {done.commit[:7]}" if done.commit else ""
+        first = (
+            f"{harness} is {state}{saved}:" if done.changed else f"{harness} is {state} already."
+        )
+        return "\n".join([first, *(f"  {path}" for path in done.changed), *done.notes])
+
+    report_saved(lambda: connecting.connect(folder, harness, undo=undo), as_json, in_words)
+
+
+@click.command()
+@click.pass_obj
+def mcp(folder: Path) -> None:
+    """Serve the memory's tools and routines to an MCP client, on stdin and stdout.
+
+    Example: claude mcp add memory -- mdmem -C ~/desk mcp
+    """
+    if not find_spec("mcp"):
+        raise missing_extra("`mdmem mcp`", "mcp")
+    from mdmem.mcp import build_server
+
+    build_server(folder).run()
+
+
+@click.command(hidden=True)
+@click.argument("words", nargs=-1)
+@click.pass_obj
+def hook(folder: Path, words: tuple[str, ...]) -> None:
+    """What `connect` has a harness call: hook HARNESS start|stop."""
+    from mdmem.hooks.protocol import answer_hook
+    from mdmem.hooks.setups import SETUPS
+
+    if len(words) != 2 or words[0] not in SETUPS or words[1] not in ("start", "stop"):
+        complain(f"Error: Call it as `mdmem hook {'|'.join(SETUPS)} start|stop`.")
+        sys.exit(1)  # To a harness, 2 would mean "block".
+    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
+    say(json.dumps(answer_hook(folder, words[0], words[1], data)))
+
+
+@click.command(hidden=True)
+@click.argument("name")
+@click.pass_obj
+def tool(folder: Path, name: str) -> None:
+    """How the runner carries out a tool call. The arguments come on stdin, as JSON."""
+    from mdmem.tools.serving import call_by_name
+
+    try:
+        arguments = json.loads(sys.stdin.buffer.read() or b"{}")
+    except ValueError:
+        raise UsageError("Give the tool's arguments on stdin, as a JSON object.") from None
+    say(call_by_name(folder, name, arguments))

@@ -1,0 +1,47 @@
+"""mdmem's own agent. It is a process like any other, so that a timeout can end it."""
+
+import sys
+from importlib.util import find_spec
+
+from mdmem.errors import UsageError, missing_extra
+from mdmem.harness.adapter import Adapter, Event, Heard, Launch
+from mdmem.harness.turn import Options, Turn
+
+
+class Builtin(Adapter):
+    name, title = "builtin", "The built-in agent"
+    install = "pip install 'mdmem[agent]'"
+
+    def check(self, options: Options) -> None:
+        if not find_spec("pydantic_ai"):
+            raise missing_extra("The built-in agent", "agent")
+        if not options.model and "--model" not in options.args:
+            raise UsageError(
+                "The built-in agent needs a model. Pass `--model PROVIDER:NAME`, or set `model` "
+                "in mdmem.toml. PROVIDER is anthropic, openai, google, ollama or openai-chat."
+            )
+        if "shell" in options.allow:
+            raise UsageError("The built-in agent has no shell. Take `shell` out of `allow`.")
+
+    def launch(self, turn: Turn) -> Launch:
+        argv = [sys.executable, "-P", "-m", "mdmem.agent"]
+        argv += ["--web"] * ("web" in turn.options.allow)
+        argv += [f"--mcp={name}" for name in turn.options.servers]
+        quiet = {"PYDANTIC_AI_NO_BANNER": "1", "PYDANTIC_AI_NO_VERSION_CHECK": "1"}
+        return Launch(argv, quiet)
+
+    def read(self, event: Event, heard: Heard) -> None:
+        match event["type"].text:
+            case "text":
+                heard.message = event["text"].text
+            case "call":
+                heard.call(event["tool"].text, event["arguments"])
+            case "answer":
+                heard.result(event["text"].text, bool(event["failed"].value))
+            case "usage":
+                heard.input_tokens = event["input"].number
+                heard.output_tokens = event["output"].number
+                heard.cost = event["cost"].number
+            case "end":
+                heard.error = event["error"].text
+                heard.succeeded = not heard.error

@@ -1,0 +1,74 @@
+"""Codex."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from mdmem.harness.adapter import Adapter, Event, Heard, Launch
+from mdmem.harness.turn import Turn
+
+
+class Codex(Adapter):
+    name, title = "codex", "Codex"
+    install = "npm install -g @openai/codex"
+
+    def launch(self, turn: Turn) -> Launch:
+        """It always has a shell, in a sandbox that writes only the workspace and the mailbox."""
+        options, server = turn.options, turn.tools.server
+        settings: dict[str, object] = {
+            "approval_policy": "never",
+            "allow_login_shell": False,  # One would reset the PATH, which has `mdmem`.
+            "project_doc_max_bytes": 0,  # The prompt has the rules.
+            "web_search": "live" if "web" in options.allow else "disabled",
+            "sandbox_workspace_write.network_access": "shell" in options.allow,
+        }
+        if turn.workspace.is_relative_to(Path(tempfile.gettempdir()).resolve()):
+            # The rest of the run's folder would be writable too.
+            settings["sandbox_workspace_write.exclude_slash_tmp"] = True
+            settings["sandbox_workspace_write.exclude_tmpdir_env_var"] = True
+        if server:
+            settings |= {
+                "mcp_servers.mdmem.command": server[0],
+                "mcp_servers.mdmem.args": server[1:],
+                "mcp_servers.mdmem.required": True,
+                "mcp_servers.mdmem.startup_timeout_sec": 60,
+                "mcp_servers.mdmem.tool_timeout_sec": 600,
+            }
+        for name in (*["mdmem"] * bool(server), *options.servers):
+            settings[f"mcp_servers.{name}.default_tools_approval_mode"] = "approve"
+        argv = ["codex", "exec", "--json", "--ephemeral", "--sandbox", "workspace-write"]
+        argv += ["--add-dir", str(turn.tools.mailbox)]
+        for key, value in settings.items():
+            argv += ["--config", f"{key}={json.dumps(value, ensure_ascii=False)}"]
+        return Launch(argv)
+
+    def read(self, event: Event, heard: Heard) -> None:
+        kind, item = event["type"].text, event["item"]
+        if kind == "turn.completed":
+            heard.succeeded = True
+            heard.input_tokens = event["usage"]["input_tokens"].number
+            heard.output_tokens = event["usage"]["output_tokens"].number
+        elif kind == "turn.failed":
+            heard.succeeded, heard.error = False, event["error"]["message"].text
+        elif kind == "error":
+            heard.error = event["message"].text
+        elif kind == "item.completed":
+            self._read_item(item, heard)
+
+    def _read_item(self, item: Event, heard: Heard) -> None:
+        failed = item["status"].text == "failed"
+        match item["type"].text:
+            case "agent_message":
+                heard.message = item["text"].text
+            case "command_execution":
+                heard.call("shell", item)
+                heard.result(item["aggregated_output"].text, failed)
+            case "mcp_tool_call":
+                heard.call(item["tool"].text, item["arguments"])
+                parts = item["result"]["content"].items
+                heard.result("".join(part["text"].text for part in parts), failed)
+            case "file_change":
+                for change in item["changes"].items:
+                    heard.call("edit", change)
+            case "web_search":
+                heard.call("search", item)

@@ -1,0 +1,62 @@
+"""opencode."""
+
+import json
+
+from mdmem.harness.adapter import Adapter, Event, Heard, Launch
+from mdmem.harness.turn import Turn
+
+_FILE_TOOLS = ("edit", "glob", "grep", "list", "read", "skill", "todowrite")
+
+
+class Opencode(Adapter):
+    name, title = "opencode", "opencode"
+    install = "npm install -g opencode-ai"
+    # It adds "$schema" to its settings, and installs its plugin library next to any plugins.
+    litter = (
+        *("opencode.json", "opencode.jsonc", ".opencode/*.json", ".opencode/*.jsonc"),
+        *(".opencode/.gitignore", ".opencode/node_modules", ".opencode/*.lock"),
+    )
+
+    def launch(self, turn: Turn) -> Launch:
+        """It runs as an agent of ours, whose permissions come after the user's and so win."""
+        options, server = turn.options, turn.tools.server
+        allowed = [*_FILE_TOOLS, *(f"{name}_*" for name in ("mdmem", *options.servers))]
+        allowed += ["webfetch", "websearch"] * ("web" in options.allow)
+        shell = {"*": "allow" if "shell" in options.allow else "deny"}
+        shell |= {f"mdmem {command} *": "allow" for command in turn.tools.commands}
+        permission = {"*": "deny", **dict.fromkeys(allowed, "allow"), "bash": shell}
+        ours = {"type": "local", "command": server, "enabled": True, "timeout": 600_000}
+        settings = {
+            "agent": {"mdmem": {"mode": "primary", "permission": permission}},
+            "mcp": {"mdmem": ours} if server else {},
+            "share": "disabled",
+            "snapshot": False,  # It would keep a copy of every workspace.
+        }
+        environment = {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
+            "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT": "1",  # The prompt has the rules.
+            **({"OPENCODE_ENABLE_EXA": "1"} if "web" in options.allow else {}),
+        }
+        argv = ["opencode", "run", "--format", "json", "--agent", "mdmem", "--title", "mdmem run"]
+        return Launch(argv, environment)
+
+    def read(self, event: Event, heard: Heard) -> None:
+        part = event["part"]
+        match event["type"].text:
+            case "text":
+                heard.message = part["text"].text
+            case "tool_use":
+                state = part["state"]
+                heard.call(part["tool"].text, state["input"])
+                heard.result(state["error"].text or state["output"].text, bool(state["error"].text))
+            case "step_finish":
+                tokens, cache = part["tokens"], part["tokens"]["cache"]
+                heard.succeeded = None if part["reason"].text == "tool-calls" else True
+                heard.input_tokens += sum(
+                    each.number for each in (tokens["input"], cache["read"], cache["write"])
+                )
+                heard.output_tokens += tokens["output"].number + tokens["reasoning"].number
+                heard.cost += part["cost"].number
+            case "error":
+                heard.succeeded = False
+                heard.error = event["error"]["data"]["message"].text or event["error"]["name"].text

@@ -1,0 +1,36 @@
+"""`begin` and `finish`, for an agent that started itself."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from mdmem.errors import UsageError
+from mdmem.memory.access import Access, access
+from mdmem.run.begun import Begun, begin_routine, finish_routine
+from mdmem.run.ledger import Run
+from mdmem.run.routine import load_routine
+from mdmem.store.write import sync
+
+
+def begin(folder: Path, routine: str, progress: Callable[[str], None]) -> Begun | Run:
+    """Starts a run in this checkout. Gives the run itself if that failed at once."""
+    with access(folder) as opened:
+        _refuse_in_workspace(opened)
+        opened.recover()
+        memory = sync(opened.home).snapshot
+        return begin_routine(opened.home, memory, load_routine(memory, routine), progress)
+
+
+def finish(folder: Path, message: str) -> Begun | Run:
+    """Ends the run in this checkout, or says what its agent still has to write."""
+    with access(folder) as opened:
+        _refuse_in_workspace(opened)
+        ended = finish_routine(opened.home, message)
+        opened.recover()
+        return ended
+
+
+def _refuse_in_workspace(opened: Access) -> None:
+    if opened.in_workspace:
+        raise UsageError(
+            "mdmem started this run, so it needs no `begin` or `finish`. Do the routine, and end."
+        )

@@ -1,0 +1,133 @@
+"""A run whose agent started itself: `begin` is its read phase, and `finish` its write phase."""
+
+import datetime as dt
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from mdmem import clock
+from mdmem.errors import MdmemError
+from mdmem.harness.turn import Failure
+from mdmem.run.chats import leave_out
+from mdmem.run.checkout_session import CheckoutSession
+from mdmem.run.ending import RepairNeededError, clear_up, end_run, judge_writes, run_so_far
+from mdmem.run.ledger import Run
+from mdmem.run.notify import addresses, send_owed
+from mdmem.run.opening import Opening, RunFailedError
+from mdmem.run.pointer import begun_pointer
+from mdmem.run.prompt import what_is_missing
+from mdmem.run.record import Record, Terms
+from mdmem.run.routine import Routine, load_routine
+from mdmem.store.home import Home
+from mdmem.store.repo import Repo
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Report
+from mdmem.system import replace_file
+
+
+@dataclass(frozen=True, slots=True)
+class Begun:
+    """A run that waits for its agent."""
+
+    id: str
+    routine: str
+    deadline: dt.datetime
+    prompt: str
+    """What the agent is to do now."""
+
+
+def begun_terms(repo: Repo) -> Terms | None:
+    """The terms of the run that was begun in this checkout, unless it has ended."""
+    with suppress(FileNotFoundError):
+        return Record(repo, begun_pointer(repo.git_dir).read_text("ascii")).terms()
+    return None
+
+
+def begin_routine(
+    home: Home, memory: Snapshot, routine: Routine, progress: Callable[[str], None]
+) -> Begun | Run:
+    """Takes the locks and builds the prompt. Gives the run if it failed before that."""
+    opening = Opening(home, memory, routine, None, progress)
+    session, terms = opening.session, opening.session.terms
+    with home.repo.writing():
+        if other := begun_terms(home.repo):
+            raise MdmemError(
+                f"Run {other.id} of {other.routine} is open in this checkout, and there can be "
+                "only one. End it with `mdmem finish`, or begin in another clone."
+            )
+        replace_file(begun_pointer(home.repo.git_dir), terms.id.encode(), durable=True)
+        session.record.begin(terms)
+    with opening.recorded():
+        try:
+            opening.check_needs()
+            prompt = opening.prompt(opening.read(opening.lock()))
+        except RunFailedError as stop:
+            failure = stop.failure
+            run = end_run(session, run_so_far(terms), lambda report: failure)
+            clear_up(session, run)
+        else:
+            (session.record.folder / "act.prompt").write_text(prompt, "utf-8", "replace")
+            terms.phase, terms.deadline = "act", clock.now().timestamp() + routine.timeout
+            session.locks.hold_until(terms.deadline)
+            session.record.keep(terms)
+            return _waiting(terms, prompt)
+    home.warnings += send_owed(home.repo)
+    return run
+
+
+def finish_routine(home: Home, message: str, harness: str | None = None) -> Begun | Run:
+    """Saves and ends the open run. The first time that a write is missing, it stays open."""
+    terms = begun_terms(home.repo)
+    record = Record(home.repo, terms.id) if terms and terms.deadline else None
+    if not record or not record.alive.acquire():
+        raise MdmemError(
+            "No run is waiting to be finished in this checkout. One that timed out is in "
+            "`mdmem runs`, and `mdmem save` saves the edits that it left."
+        )
+    try:
+        session = CheckoutSession(home, record.terms())
+        session.terms.harness = harness or session.terms.harness
+        session.terms.notifies |= bool(addresses())
+        ended = _finish(session, message)
+    finally:
+        record.alive.release()
+    home.warnings += send_owed(home.repo)
+    return ended
+
+
+def _finish(session: CheckoutSession, message: str) -> Begun | Run:
+    terms, now = session.terms, clock.now()
+    routine = load_routine(session.workspace.start, terms.routine)
+    since = message.strip().removeprefix(terms.message).strip()  # Some give the whole turn's words.
+    terms.message = f"{terms.message}\n\n{since}".strip()
+    refused: list[str] = []
+
+    def judge(report: Report) -> Failure | None:
+        refused[:] = (path for path, _ in report.refused)
+        if now.timestamp() > terms.deadline:
+            detail = (
+                f"It was finished after its {routine.timeout:g} s. Raise the routine's `timeout`."
+            )
+            return Failure("timeout", detail)
+        return judge_writes(session, routine, report)
+
+    seconds = round((now - dt.datetime.fromisoformat(terms.started)).total_seconds(), 2)
+    try:
+        run = end_run(
+            session, replace(run_so_far(terms), seconds=seconds, message=terms.message), judge
+        )
+    except RepairNeededError as needed:
+        session.save(lambda stage: None)  # The agent may never come back.
+        terms.phase = "repair"
+        session.record.keep(terms)
+        return _waiting(terms, what_is_missing(routine, needed.report))
+    leave_out(session.home, refused)
+    clear_up(session, run)
+    return run
+
+
+def _waiting(terms: Terms, prompt: str) -> Begun:
+    zone = dt.datetime.fromisoformat(terms.started).tzinfo
+    return Begun(
+        terms.id, terms.routine, dt.datetime.fromtimestamp(int(terms.deadline), zone), prompt
+    )

@@ -1,0 +1,116 @@
+"""The saves of a run that was begun in a person's checkout, which is never reset or removed."""
+
+import json
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from mdmem.run.pointer import begun_pointer
+from mdmem.run.record import Progress, Terms
+from mdmem.run.session import Session
+from mdmem.store.apply import Edit, differ_in_words
+from mdmem.store.baseline import Baseline, committed_since, edits_since, take_baseline
+from mdmem.store.edits import note_saved, settled_changes, tidy_checkout
+from mdmem.store.files import ContentError
+from mdmem.store.home import Home
+from mdmem.store.merge_file import merge_file
+from mdmem.store.pending import latest
+from mdmem.store.stage import Refusal, Stage
+from mdmem.store.view import View
+from mdmem.store.write import Saved
+from mdmem.system import replace_file
+
+T = TypeVar("T")
+
+
+def session_of(home: Home, terms: Terms) -> Session:
+    return (CheckoutSession if terms.begun else Session)(home, terms)
+
+
+class CheckoutSession(Session):
+    """Only what changed since `begin` is the agent's."""
+
+    def __init__(self, home: Home, terms: Terms) -> None:
+        super().__init__(home, terms)
+        self._as_typed: dict[str, Edit | Refusal] = {}
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline(**json.loads((self.record.folder / "baseline.json").read_bytes()))
+
+    def open_workspace(self, base: str | None) -> None:
+        baseline = take_baseline(self.home, self.home.repo.snapshot(base).config)
+        data = json.dumps(asdict(baseline)).encode()
+        replace_file(self.record.folder / "baseline.json", data, durable=True)
+        self.terms.base = base
+
+    def close_workspace(self) -> None:
+        if Path(self.terms.workspace) == self.home.repo.root:  # Else it is a linked worktree's.
+            begun_pointer(self.home.repo.git_dir).unlink(missing_ok=True)
+
+    def finish(self, conclude: Callable[[Stage], T], *, crashed: bool = False) -> Saved[T]:
+        def counting_commits(stage: Stage) -> T:
+            if self._is_attended(crashed):
+                stage.report.wrote |= committed_since(self.home, self._baseline, stage.config)
+            return conclude(stage)
+
+        saved = super().finish(counting_commits, crashed=crashed)
+        tidy_checkout(self.home, saved, list(self._as_typed))
+        return saved
+
+    def _is_attended(self, crashed: bool) -> bool:
+        """Once a run is abandoned, what is in the checkout may as well be the person's work."""
+        return bool(self.terms.deadline) and not crashed
+
+    def _changes(self, progress: Progress, crashed: bool = False) -> list[Edit | Refusal]:
+        if not self._is_attended(crashed):
+            return []
+        settled_changes(self.home)
+        memory = latest(self.home)
+        changes = edits_since(self.home, self._baseline, memory.config)
+        self._as_typed = {change.path: change for change in changes}
+        if self.home.repo.contains(self.home.repo.resolve("HEAD"), memory.commit):
+            return changes
+        return [self._as_shown(each, progress) for each in changes]
+
+    def _as_shown(self, change: Edit | Refusal, progress: Progress) -> Edit | Refusal:
+        """Moves an edit from a file that is behind onto the version that the agent was shown."""
+        start, path = self.workspace.start, change.path
+        was_shown = path in self.terms.locks or any(
+            path == each.path for each in progress.conflicts
+        )
+        node = start.node(path)
+        blob = progress.bases.get(path, node and node.oid)
+        if isinstance(change, Refusal) or not (
+            was_shown and blob and change.before and change.after
+        ):
+            return change
+        shown, kind = self.home.repo.objects.content(blob), start.config.kind_of(path)
+        after = merge_file(path, kind, change.before, change.after, shown, lambda each: each.ours)
+        return replace(change, before=shown, after=after) if after else change
+
+    def _staged(self, stage: Stage, changes: list[Edit | Refusal]) -> None:
+        note_saved(self.home, stage, [self._as_typed[change.path] for change in changes])
+
+    def _move_on(
+        self,
+        saved: Saved[T],
+        changes: list[Edit | Refusal],
+        paths: Collection[str],
+        progress: Progress,
+    ) -> None:
+        tidy_checkout(self.home, saved, [change.path for change in changes])
+        for path in {*paths, *(change.path for change in changes)}:
+            node = saved.snapshot.node(path)
+            progress.bases[path] = node.oid if node else None
+
+    def _is_undone(self, path: str) -> bool:
+        start = self.workspace.start
+        if start.config.kind_of(path) == "log" or Path(self.terms.workspace) != self.home.repo.root:
+            return False
+        with suppress(ContentError):
+            return not differ_in_words(start.read(path), View(self.home).read(path))
+        return False

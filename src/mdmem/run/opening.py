@@ -1,0 +1,127 @@
+"""The first half of a run, whoever starts its agent: its record, its locks and its context."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from mdmem import clock
+from mdmem.errors import MdmemError
+from mdmem.harness.turn import Failure
+from mdmem.recall.context import BudgetError, Context, build_context
+from mdmem.run.agent import Agent
+from mdmem.run.checkout_session import session_of
+from mdmem.run.ending import lock_failure
+from mdmem.run.notify import addresses, send
+from mdmem.run.prompt import act_prompt, reading_for
+from mdmem.run.record import Terms, workspace_path
+from mdmem.run.recovery import is_unrecovered
+from mdmem.run.routine import Routine
+from mdmem.store.files import ContentError
+from mdmem.store.holder import Holder
+from mdmem.store.home import Home
+from mdmem.store.locks import LockedError
+from mdmem.store.secrets import redact, secrets_in
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import new_id
+from mdmem.store.write import sync
+
+
+class RunFailedError(Exception):
+    """The run can't go on. What it has written is still saved."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class Opening:
+    """A run up to its prompt. With no `agent`, the agent has started itself in this checkout."""
+
+    def __init__(
+        self,
+        home: Home,
+        memory: Snapshot,
+        routine: Routine,
+        agent: Agent | None,
+        progress: Callable[[str], None],
+    ) -> None:
+        self.routine, self._progress = routine, progress
+        self.now = clock.now(memory.config.timezone).replace(microsecond=0)
+        run_id = new_id()
+        workspace: Path = workspace_path(home.repo, run_id) if agent else home.repo.root
+        what = f"run {run_id} of {routine.name}" + ("" if agent else ", until `mdmem finish`")
+        terms = Terms(
+            run_id,
+            routine.name,
+            self.now.isoformat(),
+            agent.harness.name if agent else "self-started",
+            str(workspace),
+            may_write=None if routine.writable is None else list(routine.writable),
+            secrets=list(secrets_in(os.environ, routine.needs)),
+            holder=Holder.here(run_id, what).description,
+            locks=routine.locks(memory),
+            notifies=bool(addresses()),
+            model=agent.options.model if agent else None,
+            litter=list(agent.harness.litter) if agent else [],
+            begun=not agent,
+        )
+        self.session = session_of(home, terms)
+
+    @contextmanager
+    def recorded(self) -> Iterator[None]:
+        """If the run gets no further than this, the next command that writes finishes it."""
+        session = self.session
+        try:
+            with session.home.repo.writing():
+                session.record.begin(session.terms)
+            yield
+        except (MdmemError, OSError) as error:
+            warning = f"It could not be saved yet: {redact(str(error), session.terms.secrets)}"
+            for address in addresses():
+                send(address, f"{self.routine.name}: failed", warning, failed=True)
+            raise
+        finally:
+            session.locks.abandon()
+            session.record.alive.release()
+
+    def check_needs(self) -> None:
+        if missing := [name for name in self.routine.needs if not os.environ.get(name, "").strip()]:
+            detail = f"The routine needs {', '.join(missing)}. Set that where mdmem runs."
+            raise RunFailedError(Failure("missing-variable", detail))
+
+    def lock(self) -> Snapshot:
+        """Waits its turn, and gives the memory as the run before it left it."""
+        home, locks, terms = self.session.home, self.session.locks, self.session.terms
+        try:
+            locks.acquire(self.routine.timeout, partial(is_unrecovered, home), self._progress)
+        except LockedError as error:
+            raise RunFailedError(Failure("locked", str(error))) from None
+        terms.leased = locks.leased
+        if failure := lock_failure(locks.lost(ask_remote=False)):
+            raise RunFailedError(failure)
+        memory = sync(home).snapshot
+        self.now = clock.now(memory.config.timezone).replace(microsecond=0)
+        terms.started = self.now.isoformat()
+        terms.notes += [locks.note] if locks.note else []
+        return memory
+
+    def read(self, memory: Snapshot) -> Context:
+        session = self.session
+        try:
+            reading = reading_for(self.routine, memory.config.budget)
+            context = build_context(session.home.repo.private, memory, reading, self._progress)
+        except (BudgetError, ContentError) as error:
+            raise RunFailedError(Failure("unreadable", str(error))) from None
+        session.open_workspace(memory.commit)
+        session.terms.context_tokens = context.tokens
+        session.terms.notes += context.warnings
+        self._progress(f"read: {context.tokens:,} of {context.budget:,} tokens")
+        return context
+
+    def prompt(self, context: Context) -> str:
+        terms = self.session.terms
+        prompt = act_prompt(context, self.routine, self.now, terms.id if terms.begun else None)
+        terms.prompt_hash = hashlib.sha256(prompt.encode("utf-8", "replace")).hexdigest()
+        return prompt

@@ -1,0 +1,219 @@
+"""A scripted model, behind the protocols of Anthropic, OpenAI and Google."""
+
+import json
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
+
+
+class Call(NamedTuple):
+    """A step that calls a tool. Any other step is a string, which the model says."""
+
+    name: str
+    arguments: dict
+    namespace: str | None = None
+
+
+@dataclass
+class Request:
+    """A conversation so far, whatever its protocol."""
+
+    posted: dict
+    tools: list = field(default_factory=list)
+    """Their names. One in a namespace is written `namespace.name`."""
+    told: list = field(default_factory=list)
+    results: list = field(default_factory=list)
+    turns: int = 0
+
+    @property
+    def prompt(self):
+        return "\n".join(self.told)
+
+
+class ScriptedModel:
+    """`script(prompt)` gives the steps of a conversation. A step may be a function of a Request."""
+
+    def __init__(self):
+        self.script = lambda prompt: ["Done."]
+        self.requests = []
+        self.errors = []
+        """Statuses to answer with before the script goes on."""
+
+    @property
+    def prompts(self):
+        return [each.prompt for each in self.requests if not each.turns]
+
+    @property
+    def results(self):
+        """What the tools gave in the latest conversation."""
+        return self.requests[-1].results
+
+    def answer(self, path, posted):
+        if "count_tokens" in path or "countTokens" in path:
+            return 200, "application/json", '{"input_tokens": 1, "totalTokens": 1}'
+        if self.errors:
+            status = self.errors.pop(0)
+            kind = "rate_limit_error" if status == 429 else "authentication_error"
+            error = {"type": kind, "code": status, "message": f"scripted {kind}"}
+            return status, "application/json", json.dumps({"type": "error", "error": error})
+        found = [each for marker, each in _PROTOCOLS.items() if marker in path]
+        if not found:
+            return 404, "application/json", "{}"
+        if posted.get("thread", {}).get("type") not in (None, "create"):  # Only the news is sent.
+            earlier = self.requests[-1].posted
+            messages = [*earlier["messages"], {"role": "assistant"}, *posted["messages"]]
+            posted = {**earlier, **posted, "messages": messages}
+        read, write = found[0]
+        request, step = Request(posted), "ok"
+        read(request)
+        if request.tools:  # Not one of the side requests, such as for a title.
+            self.requests.append(request)
+            steps = self.script(request.prompt)
+            step = steps[min(request.turns, len(steps) - 1)]
+            step = step(request) if callable(step) else step
+        whole, events = write(step, posted.get("model", "scripted"), f"{len(self.requests):04}")
+        if not posted.get("stream") and "stream" not in path:
+            return 200, "application/json", json.dumps(whole)
+        lines = (
+            (f"event: {each['type']}\n" if "type" in each else "") + f"data: {json.dumps(each)}\n\n"
+            for each in events
+        )
+        return 200, "text/event-stream", "".join(lines)
+
+
+def _text(content):
+    if isinstance(content, list):
+        return "\n".join(each.get("text", "") for each in content)
+    return content or ""
+
+
+def _read_messages(request):
+    request.tools = [each["name"] for each in request.posted.get("tools", [])]
+    request.told.append(_text(request.posted.get("system")))
+    for message in request.posted["messages"]:
+        if message["role"] == "assistant":
+            request.turns += 1
+            continue
+        request.told.append(_text(message["content"]))
+        blocks = message["content"] if isinstance(message["content"], list) else []
+        request.results += [_text(b.get("content")) for b in blocks if b["type"] == "tool_result"]
+
+
+def _write_messages(step, model, number):
+    if isinstance(step, str):
+        block, reason = {"type": "text", "text": step}, "end_turn"
+        empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": step}
+    else:
+        empty = {"type": "tool_use", "id": f"toolu_{number}", "name": step.name, "input": {}}
+        block, reason = {**empty, "input": step.arguments}, "tool_use"
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model}
+    return {**message, "content": [block], "stop_reason": reason, "usage": usage}, [
+        {"type": "message_start", "message": {**message, "content": [], "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": empty},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def _read_responses(request):
+    for tool in request.posted.get("tools", []):
+        inner = [f"{tool['name']}.{each['name']}" for each in tool.get("tools", [])]
+        request.tools += inner or [tool.get("name", tool["type"])]
+    request.told.append(_text(request.posted.get("instructions")))
+    for item in request.posted["input"]:
+        if item.get("type") == "function_call" or item.get("role") == "assistant":
+            request.turns += 1
+        elif item.get("type") == "function_call_output":
+            request.results.append(_text(item["output"]))
+        else:
+            request.told.append(_text(item.get("content")))
+
+
+def _write_responses(step, model, number):
+    item = {"id": f"item_{number}", "status": "completed"}
+    if isinstance(step, str):
+        content = [{"type": "output_text", "text": step, "annotations": []}]
+        item |= {"type": "message", "role": "assistant", "content": content}
+    else:
+        item |= {"type": "function_call", "call_id": f"call_{number}", "name": step.name}
+        item |= {"arguments": json.dumps(step.arguments)}
+        item |= {"namespace": step.namespace} if step.namespace else {}
+    usage = {
+        "input_tokens": INPUT_TOKENS,
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    response = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": model}
+    whole = {**response, "status": "completed", "output": [item], "usage": usage}
+    return whole, [
+        {"type": "response.created", "response": {**response, "output": []}},
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.completed", "response": whole},
+    ]
+
+
+def _read_chat(request):
+    request.tools = [each["function"]["name"] for each in request.posted.get("tools", [])]
+    for message in request.posted["messages"]:
+        if message["role"] == "assistant":
+            request.turns += 1
+        else:
+            heard = request.results if message["role"] == "tool" else request.told
+            heard.append(_text(message["content"]))
+
+
+def _write_chat(step, model, number):
+    """Only the built-in agent speaks this protocol here, and it does not stream."""
+    message, reason = {"role": "assistant", "content": step}, "stop"
+    if not isinstance(step, str):
+        function = {"name": step.name, "arguments": json.dumps(step.arguments)}
+        call = {"id": f"call_{number}", "type": "function", "function": function}
+        message, reason = {**message, "content": None, "tool_calls": [call]}, "tool_calls"
+    usage = {
+        "prompt_tokens": INPUT_TOKENS,
+        "completion_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    choice = {"index": 0, "message": message, "finish_reason": reason}
+    about = {"id": f"chat_{number}", "object": "chat.completion", "created": 1, "model": model}
+    return {**about, "choices": [choice], "usage": usage}, []
+
+
+def _read_gemini(request):
+    for tool in request.posted.get("tools", []):
+        request.tools += [each["name"] for each in tool.get("functionDeclarations", [])]
+    request.told.append(_text(request.posted.get("systemInstruction", {}).get("parts")))
+    for content in request.posted["contents"]:
+        if content["role"] == "model":
+            request.turns += 1
+            continue
+        request.told.append(_text(content["parts"]))
+        answers = (part.get("functionResponse") for part in content["parts"])
+        request.results += ["\n".join(map(str, a["response"].values())) for a in answers if a]
+
+
+def _write_gemini(step, model, number):
+    part = {"text": step}
+    if not isinstance(step, str):
+        part = {"functionCall": {"name": step.name, "args": step.arguments}}
+    usage = {
+        "promptTokenCount": INPUT_TOKENS,
+        "candidatesTokenCount": OUTPUT_TOKENS,
+        "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP", "index": 0}
+    whole = {"candidates": [candidate], "usageMetadata": usage, "modelVersion": model}
+    return whole, [whole]
+
+
+_PROTOCOLS = {
+    "/messages": (_read_messages, _write_messages),
+    "/responses": (_read_responses, _write_responses),
+    "/chat/completions": (_read_chat, _write_chat),
+    "enerateContent": (_read_gemini, _write_gemini),
+}
