@@ -1,0 +1,63 @@
+"""The built-in agent's file tools. No path leaves the workspace, and only memory is written."""
+
+from pathlib import Path
+
+from mdmem.document.encoding import Decoded
+from mdmem.errors import MdmemError, UsageError
+from mdmem.memory.access import access
+from mdmem.recall.quoting import plain
+from mdmem.store.files import as_text
+from mdmem.store.permissions import Writer, refusal_to_rewrite
+from mdmem.store.worktree import read_file as read_bytes
+from mdmem.system import replace_file
+from mdmem.tools.text import in_style_of, part_of, replaced_once
+
+
+def list_files(folder: Path, part: int = 1) -> str:
+    """List the files, each with its kind."""
+    with access(folder) as opened:
+        config = opened.view.config
+        paths = (path for path in opened.view.paths() if config.log_of(path) == path)
+        listing = "".join(f"{path} ({config.kind_of(path) or 'not memory'})\n" for path in paths)
+    return "\n".join(part_of(listing, part))
+
+
+def read_file(folder: Path, path: str, part: int = 1) -> str:
+    """Read a file. A long one comes in parts."""
+    with access(folder) as opened:
+        inside = opened.path(path)
+        data = read_bytes(folder, inside)
+        text = opened.view.text(inside) if data is None else as_text(inside, data).text
+    return "\n".join(part_of(plain(text), part)).rstrip() or "The file is empty."
+
+
+def write_file(folder: Path, path: str, text: str) -> str:
+    """Create a memory file, or replace all of its text. To add to a log, use `append`."""
+    inside, stored = _writable(folder, path)
+    return _write(folder, inside, stored.encode(in_style_of(stored.text, text)))
+
+
+def edit_file(folder: Path, path: str, old: str, new: str) -> str:
+    """Replace the text `old`, which must be in the file exactly once, with `new`."""
+    inside, stored = _writable(folder, path)
+    return _write(folder, inside, stored.encode(replaced_once(inside, stored.text, old, new)))
+
+
+def _writable(folder: Path, given: str) -> tuple[str, Decoded]:
+    with access(folder) as opened:
+        path, memory = opened.path(given), opened.latest()
+        writer = opened.session.writer() if opened.session else Writer()
+        if reason := refusal_to_rewrite(memory, memory.config, writer, path):
+            raise UsageError(f"Can't write {path}: {reason}.")
+        return path, as_text(path, read_bytes(folder, path))
+
+
+def _write(folder: Path, path: str, data: bytes) -> str:
+    try:
+        replace_file(folder / path, data, via=folder.parent)
+    except OSError as error:
+        raise MdmemError(f"Can't write {path}: {error.strerror}. Choose another name.") from None
+    return f"Wrote {path}. It is saved when you end."
+
+
+FUNCTIONS = (list_files, read_file, write_file, edit_file)

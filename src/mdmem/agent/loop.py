@@ -1,0 +1,80 @@
+"""One turn of the built-in agent. It reports as the CLIs do, with a JSON event on each line."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic_ai import Agent, Tool, UsageLimits, messages
+from pydantic_ai.capabilities import AbstractCapability, RetryOnModelErrors, WebSearch
+from pydantic_ai.exceptions import ToolFailed, UsageLimitExceeded
+from pydantic_ai.usage import RunUsage
+
+from mdmem.agent import files
+from mdmem.agent.models import model_named, servers_named
+from mdmem.errors import MdmemError
+from mdmem.tools.serving import bound, local, tools_for
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    model: str
+    base_url: str | None
+    max_turns: int
+    max_tokens: int
+    web: bool
+    servers: Sequence[str]
+
+
+def emit(kind: str, **values: object) -> None:
+    print(json.dumps({"type": kind, **values}), flush=True)
+
+
+async def take_turn(folder: Path, prompt: str, settings: Settings) -> None:
+    agent = _agent(folder, settings)
+    limits = UsageLimits(request_limit=settings.max_turns, total_tokens_limit=settings.max_tokens)
+    usage = RunUsage()
+    try:
+        async with agent.iter(prompt, usage_limits=limits, usage=usage) as run:
+            async for node in run:
+                if Agent.is_call_tools_node(node):
+                    _report(node.model_response.parts, usage)
+                elif Agent.is_model_request_node(node):
+                    _report(node.request.parts, usage)
+    except UsageLimitExceeded as error:
+        flag = "--max-turns" if "request_limit" in str(error) else "--max-tokens"
+        limit = settings.max_turns if flag == "--max-turns" else settings.max_tokens
+        raise MdmemError(f"It reached its limit, {flag} {limit}. Raise that in `args`.") from None
+    finally:
+        _report((), usage)
+
+
+def _agent(folder: Path, settings: Settings) -> Agent[None, str]:
+    functions = [bound(tool, folder, ToolFailed) for tool in tools_for(folder)]
+    functions += [local(function, folder, ToolFailed) for function in files.FUNCTIONS]
+    # A limit that is counted by the minute has to be outwaited.
+    capabilities: list[AbstractCapability[None]] = [
+        RetryOnModelErrors(max_attempts=6, initial_delay=2, max_delay=120)
+    ]
+    return Agent(
+        model_named(settings.model, settings.base_url),
+        instructions=(Path(__file__).parent / "instructions.md").read_text("utf-8"),
+        # One at a time, and in the model's order: a write may depend on the one before.
+        tools=[Tool(function, takes_ctx=False, sequential=True) for function in functions],
+        toolsets=servers_named(folder, settings.servers),
+        capabilities=[*capabilities, *([WebSearch()] if settings.web else [])],
+        retries=5,
+    )
+
+
+def _report(parts: Sequence[object], usage: RunUsage) -> None:
+    if said := [part.content for part in parts if isinstance(part, messages.TextPart)]:
+        emit("text", text="".join(said))
+    for part in parts:
+        if isinstance(part, messages.ToolCallPart):
+            emit("call", tool=part.tool_name, arguments=part.args_as_dict())
+        elif isinstance(part, messages.ToolReturnPart):
+            emit("answer", text=str(part.content)[:1000], failed=part.outcome != "success")
+        elif isinstance(part, messages.RetryPromptPart):
+            emit("answer", text=part.model_response()[:1000], failed=True)
+    emit("usage", input=usage.input_tokens, output=usage.output_tokens, cost=float(usage.cost or 0))

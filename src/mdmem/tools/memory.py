@@ -1,0 +1,126 @@
+"""The tools that read and write the memory. Their docstrings are what the model is told."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+from mdmem.errors import MdmemError, UsageError
+from mdmem.memory.access import access
+from mdmem.memory.facade import Memory
+from mdmem.recall.excerpt import around_match
+from mdmem.recall.quoting import as_data, escaped, plain, unescaped
+from mdmem.run.packs import Tool
+from mdmem.tools.text import in_style_of, part_of
+
+LOCK_WAIT = 20  # Seconds. Clients give a call a minute or so.
+
+
+def context(folder: Path, query: str = "", routine: str = "") -> str:
+    """Read the memory: the rules, the current state and the newest entries. Call this first.
+
+    `query` brings in older entries on a topic. `routine` reads as that routine would.
+    """
+    memory = Memory(folder)
+    with suppress(MdmemError):  # Offline, what this clone has is still worth reading.
+        memory.sync()
+    return memory.context(routine=routine or None, query=query).text
+
+
+def search(
+    folder: Path, query: str, limit: int = 10, file: str = "", since: str = "", until: str = ""
+) -> str:
+    """Find entries anywhere in the memory, best first. Put quotes around a phrase that must occur.
+
+    `file` is a file, folder or glob to search in. `since` and `until` are days, as 2026-03-02.
+    """
+    hits = Memory(folder).search(
+        query, limit=min(limit, 50), file=file or None, since=since or None, until=until or None
+    )
+    texts = (
+        "\n".join(around_match(each.text, query, 1500) for each in (hit, *hit.amendments))
+        for hit in hits
+    )
+    found = (as_data(text, path=h.path, id=h.id) for h, text in zip(hits, texts, strict=True))
+    return "".join(found) or "No match. Try fewer words, or other ones."
+
+
+def show(folder: Path, target: str, part: int = 1) -> str:
+    """Read one entry by its id, or one file by its path. A long one comes in parts.
+
+    A file comes with its version, which `write_state` asks for.
+    """
+    found = Memory(folder).show(target)
+    if isinstance(found, str):
+        text, about = plain(found), {"path": target, "version": _version(found)}
+    else:
+        text = "\n".join(plain(each.text) for each in (found, *found.amendments))
+        about = {"path": found.path, "id": found.id}
+    piece, more = part_of(text, part)
+    return as_data(piece, **about) + more
+
+
+def append(folder: Path, file: str, text: str, title: str = "", key: str = "") -> str:
+    """Add an entry to a log, and save it. The date is added for you.
+
+    `file` is the log's path. A call that repeats an earlier `key` adds nothing.
+    """
+    entry = Memory(folder).append(file, text, title=title, key=key or None)
+    return f"Saved {entry.id} in {entry.path}."
+
+
+def amend(folder: Path, id: str, text: str) -> str:
+    """Correct the log entry that has this id, and save that. The entry itself stays."""
+    entry = Memory(folder).amend(id, text)
+    return f"Saved {entry.id} in {entry.path}."
+
+
+def write_state(folder: Path, file: str, text: str, version: str) -> str:
+    """Replace the whole text of a state file or a page, and save it.
+
+    `version` is the one that `show` gave with the text that you read, or "new" for a new file.
+    """
+    with access(folder) as opened:
+        path = opened.path(file)
+        if opened.view.config.kind_of(path) == "log":
+            raise UsageError(f"{path} is a log, and is never rewritten. Use `append` or `amend`.")
+        if opened.session:  # `show` has included the agent's own unsaved edits.
+            opened.save(lambda stage: None, [path])
+    with Memory(folder).edit(path, wait=LOCK_WAIT) as current:
+        if version.strip() != _version(current.text):
+            piece, more = part_of(plain(current.text), 1)
+            raise MdmemError(
+                f"Nothing was saved: {path} is not at version {version[:40]!r}. Make your change "
+                "to the text below, and call again with its version.\n\n"
+                + as_data(piece, path=path, version=_version(current.text))
+                + more
+            )
+        was_escaped = escaped(current.text) != current.text
+        current.text = in_style_of(current.text, unescaped(text) if was_escaped else text)
+    with access(folder) as opened:
+        return f"Saved {path}. Its version is now {_version(opened.latest().text(path))}."
+
+
+def save(folder: Path, message: str = "") -> str:
+    """Save the edits that you have made to memory files with other tools."""
+    done = Memory(folder).save(message or None)
+    lines = [f"Saved {', '.join(done.wrote)}." if done.wrote else "Nothing new was saved."]
+    lines += [f"Not saved: {line}." for line in done.kept_out]
+    lines += [
+        f"Another writer changed the same part of {path}, and their text stays. `show` the file, "
+        "and put your change in with `write_state`."
+        for path in done.conflicts
+    ]
+    if done.kept_out or done.conflicts:
+        raise MdmemError("\n".join(lines))
+    return lines[0]
+
+
+def _version(text: str) -> str:
+    text = plain(text)
+    return hashlib.sha256(text.encode()).hexdigest()[:12] if text else "new"
+
+
+TOOLS = (
+    *(Tool(each, "reads") for each in (context, search, show)),
+    *(Tool(each, "writes") for each in (append, amend, write_state, save)),
+)

@@ -1,0 +1,33 @@
+"""The tools with which an agent that started itself runs a routine."""
+
+from pathlib import Path
+
+from mdmem.errors import MdmemError
+from mdmem.memory import begun
+from mdmem.run.begun import Begun
+from mdmem.run.ending import summary
+from mdmem.run.ledger import Run
+from mdmem.run.packs import Tool
+
+
+def begin(folder: Path, routine: str) -> str:
+    """Begin a routine, and get its prompt and the memory. Do what it says, then call `finish`."""
+    run = begun.begin(folder, routine, lambda line: None)
+    return run.prompt if isinstance(run, Begun) else _ended(run)
+
+
+def finish(folder: Path, message: str = "") -> str:
+    """End the routine that you began, and save its memory. `message` is sent to the owner."""
+    run = begun.finish(folder, message)
+    if isinstance(run, Begun):
+        raise MdmemError(run.prompt)
+    return _ended(run)
+
+
+def _ended(run: Run) -> str:
+    if run.outcome == "failed":
+        raise MdmemError("\n".join(summary(run)))
+    return "\n".join(summary(run))
+
+
+TOOLS = (Tool(begin, "writes"), Tool(finish, "writes"))

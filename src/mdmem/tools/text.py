@@ -1,0 +1,36 @@
+"""What the tools that read and edit text have in common."""
+
+from mdmem.document.encoding import BOM, newline_of, with_newline
+from mdmem.errors import UsageError
+
+_PART = 30_000  # Characters. Harnesses cut off a longer answer.
+
+
+def part_of(text: str, part: int) -> tuple[str, str]:
+    """One part of a text, counted from 1, and a sentence about the others if there are any."""
+    pieces, start = [], 0
+    while len(text) - start > _PART:
+        end = text.rfind("\n", start, start + _PART) + 1 or start + _PART
+        pieces.append(text[start:end])
+        start = end
+    pieces.append(text[start:])
+    if not 1 <= part <= len(pieces):
+        raise UsageError(f"There is no part {part}. Ask for one from 1 to {len(pieces)}.")
+    more = f"This is part {part} of {len(pieces)}. Pass `part` for another."
+    return pieces[part - 1], more if len(pieces) > 1 else ""
+
+
+def replaced_once(path: str, text: str, old: str, new: str) -> str:
+    """`text` with its one occurrence of `old` replaced. Line ends need not match."""
+    old, new = (with_newline(each, newline_of(text)) for each in (old, new))
+    if (count := text.count(old)) != 1:
+        advice = "Include more of the text around it." if count else "Read the file, and copy it."
+        raise UsageError(f"Nothing was changed: that text is in {path} {count} times. {advice}")
+    return text.replace(old, new)
+
+
+def in_style_of(old: str, new: str) -> str:
+    """`new`, with the BOM and the line ends that the file had."""
+    new = new.removeprefix(BOM)
+    ending = "" if not new or new.endswith("\n") else "\n"
+    return BOM * old.startswith(BOM) + with_newline(new + ending, newline_of(old))
