@@ -1,0 +1,1 @@
+"""For an agent that starts itself: the hooks, and setting a harness up to call them."""

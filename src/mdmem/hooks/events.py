@@ -1,0 +1,118 @@
+"""What happens when a conversation starts, and each time that its agent stops."""
+
+import mmap
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+from mdmem.memory.access import Access
+from mdmem.recall.context import BudgetError, Reading, build_context
+from mdmem.run.begun import Begun, begun_terms, finish_routine
+from mdmem.run.chats import all_chats, find_chat, start_chat
+from mdmem.run.ending import summary
+from mdmem.run.prompt import begun_mark
+from mdmem.store.baseline import edits_since
+from mdmem.store.edits import save_from_checkout, settled_changes
+from mdmem.store.home import Home
+from mdmem.store.pending import latest, waiting
+from mdmem.store.permissions import Writer
+from mdmem.store.write import sync
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """What a harness tells a hook."""
+
+    harness: str
+    chat: str
+    transcript: str = ""
+    is_compacted: bool = False
+    """The conversation goes on, and has only lost its context."""
+    message: str = ""
+
+
+def on_start(opened: Access, call: Call, cap: int | None, with_rules: bool) -> str:
+    """Syncs, and gives the context in at most `cap` bytes."""
+    home = opened.home
+    is_new = not (call.is_compacted and find_chat(home, call.chat))
+    if is_new:  # Before all that can be slow: the harness may not wait.
+        start_chat(home, call.chat, call.transcript)
+    opened.recover()
+    synced = sync(home)
+    if problem := synced.undelivered or (home.obstacle and f"Not synced: {home.obstacle}."):
+        home.warnings.append(problem)
+    if is_new:
+        start_chat(home, call.chat, call.transcript)
+
+    template = Template((Path(__file__).parent / "greeting.md").read_text("utf-8"))
+    greeting, memory = template.substitute(home=home.name), synced.snapshot
+    budget = memory.config.budget
+    while True:
+        try:
+            reading = Reading(budget, rules=with_rules)
+            context = build_context(opened.cache, memory, reading, lambda line: None)
+        except BudgetError:
+            return f"{greeting}The memory is too large to be shown here. Run `mdmem context` first."
+        if (size := len((greeting + context.text).encode())) <= (cap or size):
+            return greeting + context.text
+        budget = min(context.tokens * (cap or size) // size, budget * 19 // 20)
+
+
+def on_stop(opened: Access, call: Call) -> str | None:
+    """Saves the agent's work. If it may not stop yet, gives the reason."""
+    home, terms = opened.home, begun_terms(opened.home.repo)
+    if terms and terms.deadline and _began(home, call, terms.id):
+        ended = finish_routine(home, call.message, call.harness)
+        if isinstance(ended, Begun):
+            return ended.prompt
+        home.warnings += summary(ended)
+    opened.recover()
+    if not begun_terms(home.repo):  # Else the edits here are that run's to save.
+        _save_chat(home, call)
+    return None
+
+
+def _began(home: Home, call: Call, run_id: str) -> bool:
+    """A run is this conversation's, unless another one in the checkout is seen to have begun it."""
+    mark = begun_mark(run_id).encode()
+    others = (chat.transcript for chat in all_chats(home) if chat.id != call.chat)
+    return _holds(call.transcript, mark) or not any(_holds(each, mark) for each in others)
+
+
+def _holds(transcript: str, mark: bytes) -> bool:
+    with (
+        suppress(OSError, ValueError),
+        Path(transcript).open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        return data.rfind(mark) >= 0
+    return False
+
+
+def _save_chat(home: Home, call: Call) -> None:
+    with home.repo.writing():
+        chat, config = find_chat(home, call.chat), latest(home).config
+        if chat is None:
+            start_chat(home, call.chat, call.transcript)
+            if (chat := find_chat(home, call.chat)) and chat.baseline.edits:
+                home.warnings.append(
+                    "The start hook did not run, so it is not known who edited the memory. "
+                    "`mdmem save` saves the edits."
+                )
+            return
+        if not edits_since(home, chat.baseline, config) and not waiting(home.repo, home.tip()):
+            return
+        settled_changes(home)
+        edits = edits_since(home, chat.baseline, config)
+        saved = save_from_checkout(home, lambda config: edits, "", Writer())
+        start_chat(home, call.chat, call.transcript)
+    report = saved.report
+    if report.wrote and not saved.undelivered:
+        home.warnings.append(f"Saved {', '.join(sorted(report.wrote))} to {home.name}.")
+    home.warnings += [*filter(None, [saved.undelivered]), *report.notes]
+    home.warnings += [f"Not saved: {path}: {reason}." for path, reason in report.refused]
+    home.warnings += [
+        f"Conflict in {path}: the other writer's text stays. See `mdmem status`."
+        for path, _ in report.conflicts
+    ]

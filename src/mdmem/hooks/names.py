@@ -1,0 +1,55 @@
+"""Makes the rules and the flat skills visible under the names that a harness looks for."""
+
+import json
+import re
+from pathlib import Path
+
+from mdmem.document.encoding import decode
+from mdmem.hooks.changes import MARK, Link, WholeFile
+from mdmem.hooks.setups import Setup
+from mdmem.recall.quoting import plain
+from mdmem.store.worktree import read_file
+
+RULES = ("CLAUDE.md", "AGENTS.md")
+# Only Claude Code takes a skill that is a link, or that has no frontmatter.
+_TAKES_LINKS = ".claude/skills"
+
+
+def rules_link(root: Path, setup: Setup) -> list[Link]:
+    """A link to the rules, unless they have a name that the harness knows."""
+    real = [name for name in RULES if (root / name).is_file() and not (root / name).is_symlink()]
+    if not real or not setup.follows_links or any(name in real for name in setup.rules):
+        return []
+    return [Link(setup.rules[0], real[0])]
+
+
+def skill_names(root: Path, setup: Setup) -> list[Link | WholeFile]:
+    """For each skill a link, or else a file that sends the agent to it."""
+    files = [*root.glob("skills/*.md"), *root.glob("skills/*/SKILL.md")]
+    changes: list[Link | WholeFile] = []
+    for file in sorted(each for each in files if each.name.lower() != "readme.md"):
+        source = file.relative_to(root).as_posix()
+        title = file.parent.name if file.parent != root / "skills" else file.stem
+        name = re.sub(r"[\W_]+", "-", title.lower()).strip("-") or "skill"
+        path = f"{setup.skills}/{name}/SKILL.md"
+        if file.is_symlink() or not file.is_file() or any(each.path == path for each in changes):
+            continue
+        if setup.skills == _TAKES_LINKS:
+            changes.append(Link(path, source))
+        else:
+            changes.append(WholeFile(path, _signpost(root, name, source)))
+    return changes
+
+
+def _signpost(root: Path, name: str, source: str) -> str:
+    decoded = decode(read_file(root, source) or b"")
+    text = plain(decoded.text) if decoded else ""
+    found = re.search(r"(?m)^description: *(\S.{2,})", text[:4000]) or re.search(
+        r"(?m)^#+ (.+)", text
+    )
+    description = found[1].strip("\"' ")[:1000] if found else f"The skill {name} of this repo"
+    return (
+        f"---\nname: {json.dumps(name)}\ndescription: {json.dumps(description)}\n---\n\n"
+        f"<!-- {MARK}. Edit the skill itself, not this file. -->\n\n"
+        f"Read `{source}`, from the top of the repo, and follow it.\n"
+    )

@@ -1,0 +1,124 @@
+"""What each harness supports, and where it keeps its settings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdmem.hooks.changes import Change, Hook, Item, Key, Table, WholeFile
+
+_CLAUDE, _GEMINI = ".claude/settings.json", ".gemini/settings.json"
+# What the agent may use without being asked. `save` can change the rules, and a pack can act.
+_COMMANDS = ("context", "search", "show", "entries", "append", "amend", "begin", "finish")
+_TOOLS = ("context", "search", "show", "append", "amend", "write_state", "begin", "finish")
+_SERVER = {"command": "mdmem", "args": ["mcp"]}
+_SECONDS = 300  # A first index, or a save that races others, can take a while.
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    hooks: Callable[[], list[Change]]
+    server: Sequence[Change]
+    rules: tuple[str, ...]
+    """The names under which it looks for rules."""
+    skills: str
+    follows_links: bool = True
+    cap: int | None = None
+    """The most that it takes from a hook, in bytes."""
+    advice: str = ""
+    """What is left for the person to do."""
+
+    def finds_rules(self, root: Path) -> bool:
+        """Whether it reads the memory's rules itself. If not, the start hook gives them."""
+        rules = (root / name for name in ("CLAUDE.md", "AGENTS.md"))
+        names = (root / name for name in self.rules)
+        found = [
+            each
+            for each in names
+            if each.is_file() and (self.follows_links or not each.is_symlink())
+        ]
+        source = next((each for each in rules if each.is_file()), None)
+        return bool(source and found and found[0].samefile(source))
+
+
+def _hooks(harness: str, path: str, stop: str, timeout: int) -> list[Change]:
+    return [
+        Hook(path, "SessionStart", f"hook {harness} start", timeout),
+        Hook(path, stop, f"hook {harness} stop", timeout),
+    ]
+
+
+def _plugin(name: str, folder: str) -> list[Change]:
+    files = sorted((Path(__file__).parent / "plugins" / name).iterdir())
+    return [WholeFile(f"{folder}/{file.name}", file.read_text("utf-8")) for file in files]
+
+
+def _claude() -> list[Change]:
+    allowed = [Item(_CLAUDE, ("permissions", "allow"), f"Bash(mdmem {c}:*)") for c in _COMMANDS]
+    return [*_hooks("claude", _CLAUDE, "Stop", _SECONDS), *allowed]
+
+
+def _gemini() -> list[Change]:
+    allowed = [
+        Item(_GEMINI, ("tools", "allowed"), f"run_shell_command(mdmem {c})") for c in _COMMANDS
+    ]
+    return [*_hooks("gemini", _GEMINI, "AfterAgent", _SECONDS * 1000), *allowed]
+
+
+SETUPS = {
+    "claude": Setup(
+        _claude,
+        [
+            Key(".mcp.json", ("mcpServers", "mdmem"), _SERVER),
+            *(Item(_CLAUDE, ("permissions", "allow"), f"mcp__mdmem__{each}") for each in _TOOLS),
+        ],
+        ("CLAUDE.md",),
+        ".claude/skills",
+        cap=10_000,
+        advice="Start Claude Code here, and trust the folder.",
+    ),
+    "codex": Setup(
+        lambda: _hooks("codex", ".codex/hooks.json", "Stop", _SECONDS),
+        [
+            Table(
+                ".codex/config.toml",
+                ("mcp_servers", "mdmem"),
+                'command = "mdmem"\nargs = ["mcp"]\nstartup_timeout_sec = 60\n'
+                'env_vars = ["MDMEM_NOTIFY", "MDMEM_NOW", "SSH_AUTH_SOCK"]\n',
+            )
+        ],
+        ("AGENTS.md",),
+        ".agents/skills",
+        cap=10_000,
+        advice="Start Codex here, trust the folder, and approve the two hooks with /hooks.",
+    ),
+    "gemini": Setup(
+        _gemini,
+        [
+            Key(_GEMINI, ("mcpServers", "mdmem"), _SERVER),
+            *(Item(_GEMINI, ("tools", "allowed"), f"mcp_mdmem_{each}") for each in _TOOLS),
+        ],
+        ("GEMINI.md",),
+        ".gemini/skills",
+        advice="Start Gemini CLI here, and trust the folder.",
+    ),
+    "opencode": Setup(
+        lambda: _plugin("opencode", ".opencode/plugins"),
+        [Key("opencode.json", ("mcp", "mdmem"), {"type": "local", "command": ["mdmem", "mcp"]})],
+        ("AGENTS.md", "CLAUDE.md"),
+        ".opencode/skills",
+    ),
+    "openclaw": Setup(
+        lambda: _plugin("openclaw", ".openclaw/extensions/mdmem"),
+        [],
+        ("AGENTS.md",),
+        ".agents/skills",
+        follows_links=False,
+        advice=(
+            "With this repo as OpenClaw's workspace, read the plugin, and then run here:\n"
+            "  openclaw plugins install --link --force --accept-capabilities "
+            ".openclaw/extensions/mdmem\n"
+            "  openclaw config set plugins.entries.mdmem "
+            """'{"enabled": true, "hooks": {"allowConversationAccess": true}}'"""
+        ),
+    ),
+}
