@@ -38,6 +38,7 @@ class MemoryTool(BetaAbstractMemoryTool):
 
     def __init__(self, path: str | os.PathLike[str] = ".", *, folder: str = "memory") -> None:
         super().__init__()
+        self._seen: dict[str, str] = {}
         with access(Path(path).expanduser().resolve()) as opened:
             self._root = opened.root
             self._prefix = "" if folder in ("", ".") else opened.path(opened.root / folder) + "/"
@@ -55,7 +56,14 @@ class MemoryTool(BetaAbstractMemoryTool):
         return _answer(lambda: self._view(command.path, command.view_range))
 
     def create(self, command: beta.BetaMemoryTool20250818CreateCommand) -> str:
-        return self._change(command.path, lambda text: in_style_of(text, command.file_text))
+        def created(text: str) -> str:
+            if not command.file_text.strip():
+                raise UsageError("Nothing was saved, because `file_text` is empty.")
+            if self._seen.get(command.path, text) != text:
+                raise UsageError(f"{command.path} has changed since you saw it. View it again.")
+            return in_style_of(text, command.file_text)
+
+        return self._change(command.path, created)
 
     def str_replace(self, command: beta.BetaMemoryTool20250818StrReplaceCommand) -> str:
         old, new = command.old_str, str(command.new_str or "")
@@ -110,8 +118,9 @@ class MemoryTool(BetaAbstractMemoryTool):
                 text, more = part_of("".join(rows), 1)
                 rest = "\nThere are more. View a folder." * bool(more)
                 return f"The files in {given}. A log can only be added to.\n{text}{rest}"
+            self._seen[given] = memory.text(found[0])
             numbered = [
-                f"{n:6}\t{line}" for n, line in enumerate(lines_of(plain(memory.text(found[0]))), 1)
+                f"{n:6}\t{line}" for n, line in enumerate(lines_of(plain(self._seen[given])), 1)
             ]
         first, last = (
             lines if isinstance(lines, list) and [*map(type, lines)] == [int, int] else (1, -1)
@@ -123,6 +132,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         def write() -> str:
             with edit(self._root, self._inside(given), wait=60) as file:
                 file.text = changed(file.text)
+            self._seen.pop(given, None)
             return f"Saved {given}."
 
         return _answer(write)

@@ -108,3 +108,18 @@ def test_a_wrong_command_is_refused_with_advice(repo, use):
     answers = use(*commands.values())
     assert [clue for clue, said in zip(commands, answers, strict=True) if clue not in said] == []
     assert repo.git("rev-parse", "HEAD") == head
+
+
+def test_a_file_that_changed_since_it_was_viewed_is_not_written_over(repo):
+    from anthropic.lib.tools import ToolError
+
+    from mdmem.memory_tool import MemoryTool
+
+    tool, path = MemoryTool(repo.root), "/memories/page.md"
+    tool.call({"command": "view", "path": path})
+    repo.commit({PAGE: "Another writer's.\n"})
+    with pytest.raises(ToolError, match="View it again"):
+        tool.call({"command": "create", "path": path, "file_text": "Mine."})
+    tool.call({"command": "view", "path": path})
+    tool.call({"command": "create", "path": path, "file_text": "Ours \ud800."})
+    assert repo.saved(PAGE).startswith("Ours")

@@ -88,10 +88,39 @@ def test_uncommitted_or_ignored_settings_are_changed_but_not_committed(repo):
     assert not any(word in repo.git("log", "-p") for word in ("PRIVATE", "mdmem hook"))
 
 
-def test_on_a_side_branch_it_reaches_main_and_this_checkout(repo, hub):
+def test_on_a_side_branch_it_leaves_the_commit_to_the_person(repo, hub):
     repo.git("switch", "-qc", "side")
-    repo.cli("connect", "claude")
-    assert hub.saved(SETTINGS) == repo.read(SETTINGS)
+    assert "not at the tip of origin/main" in repo.cli("connect", "claude").stdout
+    assert "mdmem hook" in repo.read(SETTINGS)
+    assert SETTINGS not in hub.git("ls-tree", "-r", "main")
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_undo_leaves_what_the_user_had_of_it_before(repo, name):
+    hooks = {"Stop": [{"hooks": [{"command": "./lint && mdmem hook claude stop"}]}]}
+    rules = ("CLAUDE.md", "AGENTS.md") if name == "claude" else ("AGENTS.md", "CLAUDE.md")
+    (repo.root / "CLAUDE.md").rename(repo.root / rules[1])
+    (repo.root / rules[0]).symlink_to(rules[1])
+    repo.commit(
+        {
+            SETTINGS: json.dumps(
+                {"hooks": hooks, "permissions": {"allow": ["Bash(mdmem search:*)"]}}
+            ),
+            ".mcp.json": '{"mcpServers": {"mdmem": {"command": "uvx"}}}',
+            ".codex/config.toml": '[mcp_servers.mdmem]\ncommand = "uvx"\n',
+        }
+    )
+    tree = repo.git("rev-parse", "HEAD^{tree}")
+    for args in ([name], [name], [name, "--undo"]):
+        assert repo.cli("connect", *args).returncode == 0
+    assert (repo.git("rev-parse", "HEAD^{tree}"), repo.status()) == (tree, [])
+
+
+def test_it_does_not_claim_to_have_connected_where_no_hook_can_run(repo):
+    repo.commit({SETTINGS: '{"disableAllHooks": true}'})
+    assert "No hook runs" in repo.cli("connect", "claude").stdout
+    (repo.root / ".codex").symlink_to(repo.out)
+    assert (repo.cli("connect", "codex").returncode, list(repo.out.iterdir())) == (2, [])
 
 
 @pytest.mark.parametrize("text", ['{"hooks": ', '{"hooks": []}', '{"hooks": {"Stop": 1}}', "\0"])

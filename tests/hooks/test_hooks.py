@@ -46,7 +46,7 @@ def test_a_chat_with_nothing_to_remember_is_not_nagged(repo):
     repo.change(PAGE, "A note", "The owner's")
     head = repo.git("rev-parse", "HEAD")
     context(repo)
-    repo.write({"script.py": "print()", "CLAUDE.md": "Be bold.\n"})
+    repo.write({"script.py": "print()"})
     assert (hook(repo, "stop"), repo.git("rev-parse", "HEAD")) == ({}, head)
 
 
@@ -76,7 +76,7 @@ def test_compaction_does_not_disown_the_agents_edits_but_a_new_start_does(repo):
     context(repo, source="compact")
     hook(repo, "stop")
     repo.change(STATE, "calm", "private")
-    context(repo, source="resume")
+    assert f"already in {STATE}" in context(repo, source="resume")
     hook(repo, "stop")
     assert ("The agent's" in repo.saved(PAGE), repo.saved(STATE)) == (True, FILES[STATE])
 
@@ -115,7 +115,9 @@ def test_another_chat_in_the_checkout_does_not_end_the_routine(repo):
     for name, file in transcripts.items():
         file.write_text("Hello.")
         context(repo, session_id=name, transcript_path=str(file))
-    transcripts["one"].write_text(repo.cli("begin", "note").stdout)
+    prompt = repo.cli("begin", "note").stdout
+    assert hook(repo, "stop", session_id="two", transcript_path=str(transcripts["two"])) == {}
+    transcripts["one"].write_text(prompt)
     assert hook(repo, "stop", session_id="two", transcript_path=str(transcripts["two"])) == {}
     assert hook(repo, "stop", transcript_path=str(transcripts["one"]))["decision"] == "block"
 
@@ -137,3 +139,55 @@ def test_odd_input_or_no_repo_never_blocks_a_harness(repo, tmp_path, stdin):
     assert "Cash: 100" in repo.cli("hook", "claude", "start", stdin=stdin).stdout
     lost = cli("-C", tmp_path, "hook", "claude", "stop", stdin=stdin)
     assert (lost.returncode, "not in a git repo" in lost.stdout) == (0, True)
+
+
+@pytest.mark.parametrize("away", [["stash", "-uq"], ["switch", "-q", "main"]])
+def test_a_saved_page_that_git_takes_away_is_not_deleted(repo, hub, away):
+    repo.git("switch", "-qc", "claude/x")
+    context(repo)
+    repo.write({"memory/new.md": "New.\n"})
+    hook(repo, "stop")
+    if "switch" in away:
+        repo.commit({})
+    repo.git(*away)
+    assert (hook(repo, "stop"), hub.saved("memory/new.md")) == ({}, "New.\n")
+
+
+def test_looking_at_someones_branch_does_not_merge_it(repo, hub):
+    context(repo)
+    other = hub.clone("other")
+    other.git("switch", "-qc", "draft")
+    other.commit({PAGE: "Not approved.\n"})
+    other.git("push", "-q", "origin", "draft")
+    repo.git("fetch", "-q")
+    repo.git("switch", "-q", "draft")
+    assert (hook(repo, "stop"), hub.saved(PAGE)) == ({}, FILES[PAGE])
+
+
+def test_what_a_run_that_timed_out_left_is_not_saved_as_chat(repo, monkeypatch):
+    context(repo)
+    repo.cli("begin", "note")
+    repo.change(STATE, "100", "0")
+    monkeypatch.setenv("MDMEM_NOW", "2026-03-10T15:00:00Z")
+    repo.memory.sync()
+    assert (hook(repo, "stop"), repo.saved(STATE)) == ({}, FILES[STATE])
+
+
+def test_an_edit_that_looks_like_memory_and_is_not_saved_is_told_once(repo):
+    context(repo)
+    repo.write({"CLAUDE.md": "Remember this.\n", "memory/notes.txt": "And this.\n"})
+    told = hook(repo, "stop")["systemMessage"]
+    assert ("CLAUDE.md: it is a rules" in told, "notes.txt: it is not memory" in told) == (
+        True,
+        True,
+    )
+    assert hook(repo, "stop") == {}
+
+
+def test_the_hook_finds_the_memory_from_a_repo_inside_it(repo, monkeypatch):
+    context(repo)
+    repo.change(PAGE, "A note", "Kept")
+    repo.git("init", "-q", "project")
+    monkeypatch.chdir(repo.root / "project")
+    cli("hook", "claude", "stop", stdin='{"session_id": "one"}', CLAUDE_PROJECT_DIR=str(repo.root))
+    assert "Kept" in repo.saved(PAGE)

@@ -37,7 +37,7 @@ def test_a_chat_is_given_the_memory_and_its_edits_reach_main(cloud, hub, model, 
 
 @cases("claude", "codex", "gemini", "openclaw")
 def test_a_routine_that_has_not_written_may_not_stop(cloud, hub, model, harness):
-    assert cloud.cli("begin", "note").returncode == 0
+    begun = cloud.cli("begin", "note").stderr.splitlines()[-1].partition(".")[0]
     entry = "\n## 2026-03-10 — Third\nBelatedly.\n"
     model.script = lambda prompt: (
         [
@@ -49,7 +49,7 @@ def test_a_routine_that_has_not_written_may_not_stop(cloud, hub, model, harness)
         if f"You still have to write to {LOG}" in prompt
         else ["It is recorded."]
     )
-    harness.start(cloud, "Go on.")
+    harness.start(cloud, begun)
     [run] = hub.clone("watcher").memory.runs()
     assert (run.outcome, run.repairs, run.harness) == ("ok", 1, harness.name)
     assert run.message == "It is recorded.\n\nNow it is."

@@ -135,3 +135,17 @@ async def test_routines_are_prompts_and_can_be_run_with_the_tools(repo):
     [run] = repo.memory.runs()
     assert (run.outcome, run.wrote, run.message) == ("ok", (LOG, STATE), "Done.")
     assert repo.saved(PAGE) == FILES[PAGE]
+
+
+async def test_a_persons_unsaved_edit_is_neither_in_the_way_nor_swept_up(repo):
+    repo.change(STATE, "calm", "private")
+    repo.cli("hook", "claude", "start", stdin="{}")
+    async with connected(repo) as (_, call):
+        version = version_in(await call("show", target=STATE))
+        await call(
+            "write_state", file=STATE, text=repo.read(STATE).replace("100", "90"), version=version
+        )
+        repo.change(PAGE, "A note", "Edited")
+        assert await call("save") == f"Saved {PAGE}."
+    assert repo.saved(STATE) == FILES[STATE].replace("100", "90")
+    assert repo.read(STATE) == "# State\n\nCash: 90\n\nMood: private\n"

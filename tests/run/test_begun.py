@@ -174,3 +174,10 @@ def test_a_missing_variable_fails_it_at_once(repo):
 def test_they_are_refused_in_a_run_that_mdmem_started(repo):
     run = repo.run("print(mdmem('begin', 'free').stderr); add('\\n## 2026-03-10\\nx\\n')")
     assert "needs no `begin`" in run.message
+
+
+def test_committing_the_owners_draft_is_no_write(repo):
+    add(repo)
+    repo.cli("begin", "note")
+    repo.commit({})
+    assert f"write to {LOG}" in repo.cli("finish").stdout

@@ -1,6 +1,7 @@
 """The commands that connect a harness to the memory, and those that the harness then calls."""
 
 import json
+import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -63,6 +64,8 @@ def hook(folder: Path, words: tuple[str, ...]) -> None:
     if len(words) != 2 or words[0] not in SETUPS or words[1] not in ("start", "stop"):
         complain(f"Error: Call it as `mdmem hook {'|'.join(SETUPS)} start|stop`.")
         sys.exit(1)  # To a harness, 2 would mean "block".
+    if folder == Path.cwd():  # The agent may have moved into another repo.
+        folder = Path(os.environ.get(f"{words[0].upper()}_PROJECT_DIR") or folder).resolve()
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
     say(json.dumps(answer_hook(folder, words[0], words[1], data)))
 

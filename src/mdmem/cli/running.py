@@ -62,11 +62,11 @@ def begin(folder: Path, routine: str, as_json: bool) -> None:
 
     interrupt_on_termination()
     done = begun.begin(folder, routine, complain)
+    if not isinstance(done, Run):  # First, since a harness may keep only the start of the output.
+        complain(f"{begun_mark(done.id)}. End it with `mdmem finish` by {done.deadline:%H:%M}.")
     report(done, as_json, lambda each: "" if isinstance(each, Run) else each.prompt)
     if isinstance(done, Run):
         _sum_up(done)
-    else:
-        complain(f"{begun_mark(done.id)}. End it with `mdmem finish` by {done.deadline:%H:%M}.")
 
 
 @click.command()

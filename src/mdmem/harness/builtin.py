@@ -15,10 +15,11 @@ class Builtin(Adapter):
     def check(self, options: Options) -> None:
         if not find_spec("pydantic_ai"):
             raise missing_extra("The built-in agent", "agent")
-        if not options.model and "--model" not in options.args:
+        if ":" not in (options.model or "") and "--model" not in options.args:
             raise UsageError(
-                "The built-in agent needs a model. Pass `--model PROVIDER:NAME`, or set `model` "
-                "in mdmem.toml. PROVIDER is anthropic, openai, google, ollama or openai-chat."
+                "The built-in agent needs a model and its provider. Pass "
+                "`--model PROVIDER:NAME`, or set `model` in mdmem.toml. PROVIDER is anthropic, "
+                "openai, google, ollama or openai-chat."
             )
         if "shell" in options.allow:
             raise UsageError("The built-in agent has no shell. Take `shell` out of `allow`.")

@@ -81,6 +81,9 @@ def run_agent(
         end_group(process.pid)
         exited.wait(5)
         pid_file.unlink()
+    for file in (output, errors):  # A flood gets far past the limit between two looks.
+        if file.stat().st_size > _OUTPUT_LIMIT:
+            os.truncate(file, _OUTPUT_LIMIT // 64)
     lines.read(to_end=True)
     return Ended(failure or _exit_failure(argv[0], process.returncode, errors), output)
 

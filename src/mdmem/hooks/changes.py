@@ -35,7 +35,7 @@ class Hook:
         return text if self._place(text) else jsonc.append(text, self._keys, {"hooks": [hook]})
 
     def undone(self, text: str) -> str:
-        while place := self._place(text):
+        while place := self._place(text, exactly=True):
             text = jsonc.remove(text, place)
         return text
 
@@ -43,12 +43,13 @@ class Hook:
     def _keys(self) -> tuple[str, str]:
         return "hooks", self.event
 
-    def _place(self, text: str) -> tuple[str | int, ...] | None:
+    def _place(self, text: str, exactly: bool = False) -> tuple[str | int, ...] | None:
         for number, group in enumerate(_list_at(jsonc.loads(text), self._keys)):
             hooks = _list_at(group, ("hooks",))
             for index, hook in enumerate(hooks):
                 command = str(_at(hook, ("command",)))
-                if "mdmem" in command and self.words in command:
+                is_like = "mdmem" in command and self.words in command
+                if command == f"mdmem {self.words}" or (is_like and not exactly):
                     return (*self._keys, number, *(("hooks", index) if hooks[1:] else ()))
         return None
 
@@ -66,7 +67,8 @@ class Key:
         return text if is_there else jsonc.put(text, self.keys, self.value)
 
     def undone(self, text: str) -> str:
-        return jsonc.remove(text, self.keys)
+        is_ours = _at(jsonc.loads(text), self.keys) == self.value
+        return jsonc.remove(text, self.keys) if is_ours else text
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,11 +108,13 @@ class Table:
         return changed
 
     def undone(self, text: str) -> str:
+        changed = text
         for after_text in (True, False):
-            text = text.replace(self._block(text, after_text), "")
-        if _at(tomllib.loads(text.removeprefix(BOM)), self.keys) is not None:
-            raise ValueError(f"its table [{'.'.join(self.keys)}] is not as mdmem wrote it")
-        return text
+            changed = changed.replace(self._block(text, after_text), "")
+        # A line of the user's under it would be left to the table above.
+        was, now = (tomllib.loads(each.removeprefix(BOM)) for each in (text, changed))
+        is_as_written = _at(was, self.keys) == tomllib.loads(self.body)
+        return changed if is_as_written and _at(now, self.keys) is None else text
 
     def _block(self, text: str, after_text: bool) -> str:
         block = f"# {MARK}.\n[{'.'.join(self.keys)}]\n{self.body}"

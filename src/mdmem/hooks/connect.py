@@ -1,6 +1,7 @@
 """Sets a harness up to use the memory when it starts itself, and takes that back."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from mdmem.errors import UsageError, did_you_mean
-from mdmem.hooks.changes import MARK, Change, Link
+from mdmem.hooks.changes import MARK, Change, Link, WholeFile
 from mdmem.hooks.names import rules_link, skill_names
 from mdmem.hooks.setups import SETUPS, Setup
 from mdmem.memory.access import access
@@ -38,28 +39,73 @@ def connect(folder: Path, harness: str, *, undo: bool = False) -> Connection:
         if opened.session:
             raise UsageError("A run can't change the rules. Connect when it has ended.")
         root = opened.root
-        changes: list[Change | Link] = [*setup.hooks()]
-        if undo or find_spec("mcp"):
-            changes += setup.server
-        elif setup.server:
-            done.notes.append("For the MCP tools too, install `mdmem[mcp]` and connect again.")
-        changes += rules_link(root, setup)
-        if not (undo and _shares_skills(root, harness)):
-            changes += skill_names(root, setup)
+        changes = _changes(root, harness, undo, done.notes)
         contents = _stale_skills(root, setup, changes) | _contents(root, changes, undo, done.notes)
         message = f"{'Disconnect' if undo else 'Connect'} {harness}"
         saved, left = change_settings(opened.home, contents, message)
         done.changed, done.commit = sorted(contents), saved.commit if saved else None
         if left:
+            why = (
+                "git ignores them, or you have your own edits in them"
+                if saved
+                else f"this checkout is not at the tip of {opened.home.name}"
+            )
             done.notes.append(
-                f"Not committed, because git ignores them or you have your own edits in them: "
-                f"{listed(left)}. A fresh clone has only what is committed."
+                f"Not committed, because {why}: {listed(left)}. A fresh clone has only what you "
+                f"commit to {opened.home.name}."
+            )
+        hooks = setup.hooks()[0].path
+        if undo and f"hook {harness} ".encode() in (read_file(root, hooks) or b""):
+            done.notes.append(f"{hooks} has a hook of your own that calls mdmem. That stays.")
+        if not undo and re.search(rb'"disableAllHooks"\s*:\s*true', read_file(root, hooks) or b""):
+            done.notes.append(
+                f"No hook runs, and nothing is saved, while {hooks} has disableAllHooks."
             )
         if not undo and not shutil.which("mdmem"):
             done.notes.append("The hooks call `mdmem`, which is not on your PATH. Put it there.")
         if not undo and setup.advice:
             done.notes.append(setup.advice)
         return opened.delivered(saved, done) if saved else done
+
+
+def _changes(root: Path, harness: str, undo: bool, notes: list[str]) -> list[Change | Link]:
+    """All that connects a harness, less what the user had of that before, which is theirs."""
+    setup = SETUPS[harness]
+    changes: list[Change | Link] = [*setup.hooks()]
+    if not undo and not _is_plain(root, changes[0].path):
+        raise UsageError(
+            f"Nothing was changed. The hooks go in {changes[0].path}, which is a link or lies "
+            "behind one. Make it a plain file of this repo."
+        )
+    is_new = not undo and not _is_in_place(root, changes[0])
+    if undo or find_spec("mcp"):
+        changes += setup.server
+    elif setup.server:
+        notes.append("For the MCP tools too, install `mdmem[mcp]` and connect again.")
+    changes += rules_link(root, setup)
+    is_shared = _shares_skills(root, harness)
+    skills = [] if undo and is_shared else skill_names(root, setup)
+
+    record = f".agents/mdmem-{harness}.txt"
+    if undo:
+        kept = (read_file(root, record) or b"").decode("utf-8", "replace").splitlines()
+        return [*(c for c in (*changes, *skills) if repr(c) not in kept), WholeFile(record, "")]
+    linked = (each for each in skills if isinstance(each, Link))
+    theirs = [f"{each!r}\n" for each in (*changes, *linked) if is_new and _is_in_place(root, each)]
+    text = f"{MARK}. These were here before, so `--undo` leaves them.\n{''.join(theirs)}"
+    return [*changes, *skills, *[WholeFile(record, text)] * bool(theirs)]
+
+
+def _is_in_place(root: Path, change: Change | Link) -> bool:
+    if isinstance(change, Link):
+        return (root / change.path).is_symlink()
+    return _is_plain(root, change.path) and _edited(
+        root, change.path, [change], undo=False
+    ) == read_file(root, change.path)
+
+
+def _is_plain(root: Path, path: str) -> bool:
+    return not ((root / path).is_symlink() or (root / path).is_dir() or _is_behind_link(root, path))
 
 
 def _contents(
@@ -78,7 +124,7 @@ def _contents(
                 notes.append(f"{path} is your own, so it does not lead to {link.target}.")
             elif not undo:
                 contents[path] = target
-        elif file.is_symlink() or file.is_dir() or _is_behind_link(root, path):
+        elif not _is_plain(root, path):
             notes.append(f"{path} is left alone, because it is not a plain file of this repo.")
         elif (data := _edited(root, path, edits, undo)) != read_file(root, path):
             contents[path] = data

@@ -1,6 +1,7 @@
 """What happens when a conversation starts, and each time that its agent stops."""
 
 import mmap
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,15 +9,14 @@ from string import Template
 
 from mdmem.memory.access import Access
 from mdmem.recall.context import BudgetError, Reading, build_context
+from mdmem.recall.quoting import escaped
 from mdmem.run.begun import Begun, begun_terms, finish_routine
-from mdmem.run.chats import all_chats, find_chat, start_chat
+from mdmem.run.chats import all_chats, find_chat, save_chat, start_chat
 from mdmem.run.ending import summary
 from mdmem.run.prompt import begun_mark
-from mdmem.store.baseline import edits_since
-from mdmem.store.edits import save_from_checkout, settled_changes
+from mdmem.run.record import Terms
 from mdmem.store.home import Home
-from mdmem.store.pending import latest, waiting
-from mdmem.store.permissions import Writer
+from mdmem.store.paths import listed
 from mdmem.store.write import sync
 
 
@@ -42,11 +42,18 @@ def on_start(opened: Access, call: Call, cap: int | None, with_rules: bool) -> s
     synced = sync(home)
     if problem := synced.undelivered or (home.obstacle and f"Not synced: {home.obstacle}."):
         home.warnings.append(problem)
-    if is_new:
-        start_chat(home, call.chat, call.transcript)
+    chat = start_chat(home, call.chat, call.transcript) if is_new else None
 
     template = Template((Path(__file__).parent / "greeting.md").read_text("utf-8"))
     greeting, memory = template.substitute(home=home.name), synced.snapshot
+    if left := [
+        path for path in (chat.baseline.edits if chat else ()) if memory.config.is_memory(path)
+    ]:
+        # They may be the agent's own, from a turn that was interrupted.
+        home.warnings.append(
+            f"No hook saves the edits that are already in {listed(left)}. `mdmem save` does."
+        )
+        greeting += f"{escaped(home.warnings[-1])} Run it only if you made them yourself.\n\n"
     budget = memory.config.budget
     while True:
         try:
@@ -62,7 +69,7 @@ def on_start(opened: Access, call: Call, cap: int | None, with_rules: bool) -> s
 def on_stop(opened: Access, call: Call) -> str | None:
     """Saves the agent's work. If it may not stop yet, gives the reason."""
     home, terms = opened.home, begun_terms(opened.home.repo)
-    if terms and terms.deadline and _began(home, call, terms.id):
+    if terms and terms.deadline and _began(home, call, terms):
         ended = finish_routine(home, call.message, call.harness)
         if isinstance(ended, Begun):
             return ended.prompt
@@ -73,40 +80,42 @@ def on_stop(opened: Access, call: Call) -> str | None:
     return None
 
 
-def _began(home: Home, call: Call, run_id: str) -> bool:
-    """A run is this conversation's, unless another one in the checkout is seen to have begun it."""
-    mark = begun_mark(run_id).encode()
-    others = (chat.transcript for chat in all_chats(home) if chat.id != call.chat)
-    return _holds(call.transcript, mark) or not any(_holds(each, mark) for each in others)
+def _began(home: Home, call: Call, run: Terms) -> bool:
+    """Whether the run is this conversation's. With no transcript to tell, it is."""
+    mark, command = begun_mark(run.id).encode(), f"mdmem begin {run.routine}".encode()
+    others = [chat.transcript for chat in all_chats(home) if chat.id != call.chat]
+    for pause in (0, 0.5):  # A harness writes its transcript a little late.
+        time.sleep(pause)
+        if _holds(call.transcript, mark):
+            return True
+        if any(_holds(each, mark) for each in others):
+            return False
+        if _holds(call.transcript, command) is not False:
+            return True
+    return False
 
 
-def _holds(transcript: str, mark: bytes) -> bool:
+def _holds(transcript: str, words: bytes) -> bool | None:
     with (
         suppress(OSError, ValueError),
         Path(transcript).open("rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
     ):
-        return data.rfind(mark) >= 0
-    return False
+        return data.rfind(words) >= 0
+    return None
 
 
 def _save_chat(home: Home, call: Call) -> None:
     with home.repo.writing():
-        chat, config = find_chat(home, call.chat), latest(home).config
-        if chat is None:
-            start_chat(home, call.chat, call.transcript)
-            if (chat := find_chat(home, call.chat)) and chat.baseline.edits:
-                home.warnings.append(
-                    "The start hook did not run, so it is not known who edited the memory. "
-                    "`mdmem save` saves the edits."
-                )
-            return
-        if not edits_since(home, chat.baseline, config) and not waiting(home.repo, home.tip()):
-            return
-        settled_changes(home)
-        edits = edits_since(home, chat.baseline, config)
-        saved = save_from_checkout(home, lambda config: edits, "", Writer())
-        start_chat(home, call.chat, call.transcript)
+        if chat := find_chat(home, call.chat):
+            saved = save_chat(home, chat)
+        elif start_chat(home, call.chat, call.transcript).baseline.edits:
+            home.warnings.append(
+                "The start hook did not run, so it is not known who edited the memory. "
+                "`mdmem save` saves the edits."
+            )
+    if not chat or not saved:
+        return
     report = saved.report
     if report.wrote and not saved.undelivered:
         home.warnings.append(f"Saved {', '.join(sorted(report.wrote))} to {home.name}.")

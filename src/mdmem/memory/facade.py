@@ -97,9 +97,9 @@ class Memory:
             if opened.session and rules:
                 raise UsageError("A run can't change the rules. Save without `--rules`.")
             if opened.session:
-                return _save(opened, opened.session.save(plan))
+                return summarised(opened, opened.session.save(plan))
             opened.recover()
-            return _save(opened, save_edits(opened.home, message, rules))
+            return summarised(opened, save_edits(opened.home, message, rules))
 
     def edit(self, path: AnyPath, *, wait: float = 600) -> AbstractContextManager[OpenFile]:
         """Locks a file and reads its latest version. Set `text`, and it is saved as the block ends.
@@ -263,7 +263,7 @@ def _saved_entry(opened: Access, saved: Saved[str], path: str) -> Entry:
     return opened.delivered(saved, found)
 
 
-def _save(opened: Access, saved: Saved[None]) -> Save:
+def summarised(opened: Access, saved: Saved[None]) -> Save:
     report = saved.report
     result = Save(
         saved.commit,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from mdmem.errors import MdmemError
 from mdmem.harness import last_message
 from mdmem.harness.turn import Failure
+from mdmem.run.chats import leave_out
 from mdmem.run.checkout_session import session_of
 from mdmem.run.ending import clear_up, end_run, run_so_far
 from mdmem.run.ledger import Run
@@ -59,6 +60,8 @@ def _recover(home: Home, run_id: str) -> None:
             return
         session = session_of(home, record.terms())
         run = _save(session)
+        if session.terms.deadline:
+            leave_out(home, None)
         clear_up(session, run)
         if run.reason == _CRASHED.reason:
             home.warnings.append(f"Recovered run {run.id} of {run.routine}, whose runner had died.")

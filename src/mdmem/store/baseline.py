@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 
 from mdmem.document.conflict import Conflict
 from mdmem.store.apply import Edit, differ_in_words
@@ -27,7 +28,7 @@ class Baseline:
     commits: list[str]
     """HEAD and the tip of every branch."""
     edits: dict[str, str | None]
-    """Each memory file that had an unsaved edit, read as Latin-1. None if that deleted it."""
+    """Each file that had an unsaved edit, read as Latin-1. None if that deleted it."""
 
 
 def take_baseline(home: Home, config: Config) -> Baseline:
@@ -62,22 +63,34 @@ def committed_since(home: Home, baseline: Baseline, config: Config) -> set[str]:
     Such commits went round the write path, but what they wrote is not missing.
     """
     repo, paths = home.repo, set()
-    made = repo.git.attempt("log", "-g", "--format=%H", "--grep-reflog=^commit", "-100", "HEAD")
-    new = _new_commits(repo, home.tip(), baseline.commits)
-    for commit in set(made.output.decode().split()).intersection(new):
+    for commit in _made_here(repo).intersection(_new_commits(repo, home.tip(), baseline.commits)):
         before, after = repo.snapshot(repo.resolve(commit + "^")), repo.snapshot(commit)
         for path in filter(config.is_memory, (each for each, _, _ in after.changes_since(before))):
             with suppress(ContentError):
-                if differ_in_words(before.read(path), after.read(path)):
+                earlier = baseline.edits.get(path)
+                was = before.read(path) if earlier is None else earlier.encode("latin-1")
+                if differ_in_words(was, after.read(path)):
                     paths.add(path)
     return paths
 
 
 def _candidates(home: Home, config: Config, committed: Iterable[str] = ()) -> list[str]:
-    """A file that is as HEAD has it can still differ from the version that was last saved."""
+    """The memory, and what an agent may take for memory, so that it hears if that is not saved."""
     worktree = home.checkout.worktree
-    paths = {*worktree.changed_paths(), *worktree.saved_paths(), *committed}
-    return sorted(filter(config.is_memory, paths))
+    # A file that is as HEAD has it can still differ from its last save. One that is gone with a
+    # stash or a switch of branch has not been deleted.
+    saved = (path for path in worktree.saved_paths() if (home.repo.root / path).exists())
+    paths = sorted({*worktree.changed_paths(), *saved, *committed})
+    near = ("memory/", "skills/", "routines/", "CLAUDE.md", "AGENTS.md")
+    return [path for path in paths if config.is_memory(path) or path.startswith(near)]
+
+
+def _made_here(repo: Repo) -> set[str]:
+    """The latest commits that were made in this checkout, and not just fetched into it."""
+    made = ("--grep-reflog=^commit", "--grep-reflog=(pick)", "--grep-reflog=Merge made")
+    return set(
+        repo.git.attempt("log", "-g", "--format=%H", *made, "-1000", "HEAD").output.decode().split()
+    )
 
 
 def _versions(home: Home, baseline: Baseline) -> list[Snapshot]:
@@ -86,7 +99,8 @@ def _versions(home: Home, baseline: Baseline) -> list[Snapshot]:
     if not head or head == tip or head in baseline.commits:
         return [repo.snapshot(head)]
     fork = repo.git.attempt("merge-base", head, tip or head).output.decode().strip()
-    own = _new_commits(repo, head, [*baseline.commits, fork], "--first-parent")
+    new = _new_commits(repo, head, [*baseline.commits, fork], "--first-parent")
+    own = list(takewhile(_made_here(repo).__contains__, new))
     start = repo.resolve(own[-1] + "^") if own else head
     if fork and repo.contains(fork, start):  # It has merged the home branch into its own.
         start = fork
@@ -111,6 +125,8 @@ def _less_earlier(
     earlier = None if text is None else text.encode("latin-1")
     if edit.after == earlier:
         return None
+    if not config.is_memory(edit.path):
+        return edit  # It is refused for what it is.
     if earlier is None or edit.before is None or edit.after is None:
         return Refusal(edit.path, _ENTANGLED)
     overlaps: list[Conflict] = []

@@ -36,7 +36,7 @@ def change_settings(
                 left.append(path)
                 continue
             stage.files[path] = _data(content)
-            stage.links.update([path] if isinstance(content, Path) else [])
+            stage.modes.update({path: LINK} if isinstance(content, Path) else {})
         stage.message = message
 
     with repo.writing():
@@ -46,12 +46,16 @@ def change_settings(
         ignored = os.fsdecode(
             repo.git.attempt("check-ignore", "-z", "--stdin", stdin=names).output
         ).split("\0")
-        saved = save(home, plan, Writer())
-        for path, content in contents.items():  # The checkout may not have followed.
+        # Were they saved while the checkout stayed behind, the files would be in `git pull`'s way.
+        follows = home.checkout.is_on(home.local_ref) and repo.contains(home.fetch(), head.commit)
+        saved = save(home, plan, Writer()) if follows else None
+        for path, content in contents.items():
             data = _data(content)
             if _blob_in_checkout(home, path, data) != (data and repo.objects.blob_id(data)):
                 mode = LINK if isinstance(content, Path) else FILE
                 worktree.write(path, data, Node(mode, ""))
+    if not saved:
+        return None, list(contents)
     return saved, [path for path in left if contents[path] is not None or saved.snapshot.node(path)]
 
 

@@ -16,7 +16,7 @@ from mdmem.errors import UsageError
 from mdmem.store.conflicts import CONFLICTS, describe_conflict
 from mdmem.store.files import FILE_LIMIT, ContentError, as_text, too_large
 from mdmem.store.markers import archive_with
-from mdmem.store.objects import FILE, LINK, Node
+from mdmem.store.objects import FILE, Node
 from mdmem.store.permissions import Writer, refusal_to_append
 from mdmem.store.repo import Repo
 from mdmem.store.secrets import redact
@@ -57,8 +57,8 @@ class Stage:
         self.writer = writer
         self.config = tip.config if writer.config is None else writer.config
         self.files: dict[str, bytes | None] = {}
-        self.links: set[str] = set()
-        """The staged files that are symbolic links."""
+        self.modes: dict[str, str] = {}
+        """For a staged file that is a link or a program, or is no longer one."""
         self.report = Report()
         self.message = ""
         self.trailers = dict(writer.trailers)
@@ -126,7 +126,7 @@ class Stage:
         contents = {path: data for path, data in self.files.items() if data is not None}
         for path, oid in zip(contents, objects.write_blobs([*contents.values()]), strict=True):
             old = self.tip.node(path)
-            nodes[path] = Node(LINK if path in self.links else old.mode if old else FILE, oid)
+            nodes[path] = Node(self.modes.get(path, old.mode if old else FILE), oid)
         return objects.write_tree(self.tip.tree, nodes)
 
     def record_conflicts(self) -> None:

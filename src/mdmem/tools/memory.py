@@ -4,12 +4,15 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
+from mdmem.document.merge import merge
 from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.access import access
-from mdmem.memory.facade import Memory
+from mdmem.memory.facade import Memory, Save, summarised
 from mdmem.recall.excerpt import around_match
 from mdmem.recall.quoting import as_data, escaped, plain, unescaped
+from mdmem.run.chats import all_chats, save_chat
 from mdmem.run.packs import Tool
+from mdmem.store.files import as_text
 from mdmem.tools.text import in_style_of, part_of
 
 LOCK_WAIT = 20  # Seconds. Clients give a call a minute or so.
@@ -86,23 +89,34 @@ def write_state(folder: Path, file: str, text: str, version: str) -> str:
         if opened.session:  # `show` has included the agent's own unsaved edits.
             opened.save(lambda stage: None, [path])
     with Memory(folder).edit(path, wait=LOCK_WAIT) as current:
-        if version.strip() != _version(current.text):
-            piece, more = part_of(plain(current.text), 1)
+        shown = _as_shown(folder, path)
+        if version.strip() != _version(shown):
+            piece, more = part_of(plain(shown), 1)
             raise MdmemError(
                 f"Nothing was saved: {path} is not at version {version[:40]!r}. Make your change "
                 "to the text below, and call again with its version.\n\n"
-                + as_data(piece, path=path, version=_version(current.text))
+                + as_data(piece, path=path, version=_version(shown))
                 + more
             )
-        was_escaped = escaped(current.text) != current.text
-        current.text = in_style_of(current.text, unescaped(text) if was_escaped else text)
-    with access(folder) as opened:
-        return f"Saved {path}. Its version is now {_version(opened.latest().text(path))}."
+        if not text.strip():
+            raise UsageError("The text is empty. Give the whole of the file's new text.")
+        text = in_style_of(shown, unescaped(text) if escaped(shown) != shown else text)
+        # An unsaved edit in the working copy may be a person's, so only the change is saved.
+        is_saved = plain(shown) == plain(current.text)
+        current.text = (
+            text if is_saved else merge(shown, text, current.text, lambda each: each.ours, None)
+        )
+    return f"Saved {path}. Its version is now {_version(_as_shown(folder, path))}."
 
 
 def save(folder: Path, message: str = "") -> str:
     """Save the edits that you have made to memory files with other tools."""
-    done = Memory(folder).save(message or None)
+    with access(folder) as opened, opened.home.repo.writing():
+        # Where hooks run, they know which edits were there before the agent.
+        chats = [] if opened.session else all_chats(opened.home)
+        saved = save_chat(opened.home, chats[0], message) if chats else None
+        done = summarised(opened, saved) if saved else Save(None, (), (), ())
+    done = done if chats else Memory(folder).save(message or None)
     lines = [f"Saved {', '.join(done.wrote)}." if done.wrote else "Nothing new was saved."]
     lines += [f"Not saved: {line}." for line in done.kept_out]
     lines += [
@@ -113,6 +127,11 @@ def save(folder: Path, message: str = "") -> str:
     if done.kept_out or done.conflicts:
         raise MdmemError("\n".join(lines))
     return lines[0]
+
+
+def _as_shown(folder: Path, path: str) -> str:
+    with access(folder) as opened:
+        return as_text(path, opened.view.read(path)).text
 
 
 def _version(text: str) -> str:

@@ -8,12 +8,13 @@ from mdmem.run.begun import Begun
 from mdmem.run.ending import summary
 from mdmem.run.ledger import Run
 from mdmem.run.packs import Tool
+from mdmem.run.prompt import begun_mark
 
 
 def begin(folder: Path, routine: str) -> str:
     """Begin a routine, and get its prompt and the memory. Do what it says, then call `finish`."""
     run = begun.begin(folder, routine, lambda line: None)
-    return run.prompt if isinstance(run, Begun) else _ended(run)
+    return f"{begun_mark(run.id)}.\n\n{run.prompt}" if isinstance(run, Begun) else _ended(run)
 
 
 def finish(folder: Path, message: str = "") -> str:
