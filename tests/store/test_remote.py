@@ -193,3 +193,14 @@ def test_a_waiting_save_that_conflicts_is_kept_as_a_conflict(repo, hub):
     repo.memory.sync()
     assert ("Cash: 80" in hub.saved(STATE), repo.status()) == (True, [])
     assert "Cash: 90" in hub.saved("runs/conflicts.md")
+
+
+def test_a_key_that_two_clones_used_in_an_outage_is_one_entry_with_both_texts(repo, hub):
+    other = hub.clone("other")
+    hub.hook("pre-receive", "exit 1")
+    repo.cli("append", LOG, "As the first saw it.", "--key", "k")
+    hub.hook("pre-receive", "exit 0")
+    entry = other.memory.append(LOG, "As the second saw it.", key="k")
+    repo.memory.sync()
+    [amendment] = repo.memory.show(entry.id).amendments
+    assert "As the first saw it." in amendment.text

@@ -44,6 +44,7 @@ def apply_revision(
     today: dt.date,
     new_id: Callable[[], str] | None = None,
     archives: Callable[[Log], Sequence[Log]] = lambda revised: (),
+    ids_are_keys: bool = False,
 ) -> Revised:
     """Adds to `tip` what `text` added to `base`. Edits become amendments; deletions are ignored.
 
@@ -51,6 +52,8 @@ def apply_revision(
     knows better passes `new_id`, and the entry is added again under an id of its own.
 
     `archives` gives the archive files of `tip` that may have entries of a revised log.
+
+    With `ids_are_keys`, an entry that `tip` has in other words is the same one, and amends it.
     """
     ours = parse_revision(base, _without_second_copy(base, text))
     if ours.records and not base.text.strip() and not tip.text.strip():
@@ -93,7 +96,7 @@ def apply_revision(
     if is_simple and _stands_as_typed(base, ours, changes, typed):
         return Revised(ours.text, [each.draft for each in typed])
 
-    additions = list(_not_yet_in(landed, fitting, new_id))
+    additions = list(_not_yet_in(landed, fitting, new_id, ids_are_keys))
     return Revised(
         insert(tip, additions),
         [each.draft for each in additions],
@@ -122,7 +125,10 @@ def _without_second_copy(base: Log, text: str) -> str:
 
 
 def _not_yet_in(
-    records: list[Record], additions: list[Addition], new_id: Callable[[], str] | None
+    records: list[Record],
+    additions: list[Addition],
+    new_id: Callable[[], str] | None,
+    ids_are_keys: bool,
 ) -> Iterator[Addition]:
     landed = {record.entry.id: record for record in records}
     for addition in additions:
@@ -130,6 +136,11 @@ def _not_yet_in(
         twin = landed.get(marker.id)
         if twin and original and original.span.head.marker and not _same(twin, original):
             marker = marker._replace(id=derive_id(marker.id, gist(original.entry.text)))
+            if ids_are_keys and marker.id not in landed:
+                yield Addition(
+                    amendment(twin.entry, marker.id, addition.draft.date, addition.draft.body)
+                )
+                continue
             twin = landed.get(marker.id)  # Two writers made up the same id.
         elif twin and new_id and not marker.amends:
             marker, twin = marker._replace(id=new_id()), None

@@ -105,7 +105,13 @@ def _revise(stage: Stage, edit: Edit, landed: bytes | None) -> str | None:
     text = as_text(path, edit.after).text
     archives = partial(_archives_since, stage, base, tip)
     revised = apply_revision(
-        base, text, tip, stage.today, new_id if edit.is_fresh else None, archives
+        base,
+        text,
+        tip,
+        stage.today,
+        new_id if edit.is_fresh else None,
+        archives,
+        stage.writer.is_replay,
     )
     if revised.text != stored.text:
         stage.put(path, stored.encode(revised.text))
