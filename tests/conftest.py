@@ -1,10 +1,15 @@
+import datetime as dt
 import os
 import shutil
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.alpaca import Alpaca, Specs, serving_alpaca
+from support.desks import Desk
 from support.harnesses import install
 from support.models import ScriptedModel
 from support.repos import Clone, Hub
@@ -99,6 +104,35 @@ def model():
 def harness(request, model, monkeypatch):
     """The harness that the test is parametrised with, cut off from any real service."""
     return install(request.param, model, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def alpaca_specs():
+    return Specs(SHARED / "alpaca") if (SHARED / "alpaca").is_dir() else None
+
+
+@pytest.fixture
+def alpaca(monkeypatch, alpaca_specs):
+    """A stand-in for Alpaca, with the market open and every stock at $100."""
+    symbols = ("AAPL", "FB", "GOOG", "IBM", "MSFT", "ON", "BRK.B", "SPY", "BTC/USD")
+    alpaca = Alpaca(dt.datetime.fromisoformat(os.environ["MDMEM_NOW"]), dict.fromkeys(symbols, 100))
+    alpaca.specs = alpaca_specs
+    with serving_alpaca(alpaca) as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield alpaca
+    assert alpaca.violations == []
+
+
+@pytest.fixture
+def desk(tmp_path, alpaca, monkeypatch):
+    """A desk on that stand-in, which needs no research and waits for nothing."""
+    monkeypatch.setattr("mdmem.trading.dealer.Dealer.patience", 0.01)
+    monkeypatch.setattr("mdmem.trading.standing._LAG", 0)
+    monkeypatch.setattr(
+        "mdmem.trading.service.time", SimpleNamespace(sleep=alpaca.pauses.append, time=time.time)
+    )
+    return Desk.new(tmp_path / "desk", 'broker = "alpaca"', "require_research = false")
 
 
 @pytest.fixture

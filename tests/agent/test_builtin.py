@@ -97,7 +97,8 @@ def test_it_uses_the_mcp_servers_that_the_routine_allows_but_not_to_repair(repo,
 
 @anthropic
 def test_it_has_a_packs_tools_and_those_that_act_are_off_in_a_repair(repo, model, harness):
-    repo.commit({"mdmem.toml": FILES["mdmem.toml"] + "\n[trading]\n"})
+    table = f'[trading]\ntrade_log = "{LOG}"\npositions = "{STATE}"\n'
+    repo.commit({"mdmem.toml": FILES["mdmem.toml"] + table})
     harness.run(repo)
     offered = [
         [name in each.tools for name in ("trade_account", "trade_buy")] for each in model.requests
@@ -116,6 +117,7 @@ def test_the_web_is_the_providers_own_search(repo, model, harness):
 def test_a_missing_key_or_model_is_named(repo, harness, monkeypatch):
     with pytest.raises(UsageError, match="needs a model"):
         repo.memory.run("note", harness="builtin")
-    assert "PROVIDER:NAME" in repo.memory.run("note", harness="builtin", model="sonnet").detail
+    with pytest.raises(UsageError, match="PROVIDER:NAME"):
+        repo.memory.run("note", harness="builtin", model="sonnet")
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     assert "ANTHROPIC_API_KEY" in harness.run(repo).detail

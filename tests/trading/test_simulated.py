@@ -1,92 +1,83 @@
+"""The simulated broker, on the prices that ship with it."""
+
 from decimal import Decimal
 
 import pytest
 
 from mdmem import MdmemError
-from mdmem.trading.desk import TRADE_LOG, open_desk
+from mdmem.trading.reports import open_stops, quotes
 
-from support.repos import Clone, Hub, cli
+from support.desks import Desk
+from support.repos import Hub
 
 
 @pytest.fixture
 def desk(tmp_path):
-    cli("init", tmp_path / "desk", "--template", "trading")
-    return Clone(tmp_path / "desk")
+    return Desk.new(tmp_path / "desk", "require_research = false")
 
 
 @pytest.fixture
-def at(desk, monkeypatch):
-    def at(time, action, clone=desk):
-        monkeypatch.setenv("MDMEM_NOW", f"2011-{time}-04:00")
-        with open_desk(clone.root) as opened:
-            return action(opened)
-
-    return at
+def at(monkeypatch):
+    return lambda time: monkeypatch.setenv("MDMEM_NOW", f"2011-{time}")
 
 
 @pytest.mark.parametrize(
     ("time", "price", "last_close"),
     [
-        ("08-08T09:29", "373.62", "373.62"),
-        ("08-08T09:30", "361.69", "373.62"),
-        ("08-08T15:59", "361.69", "373.62"),
-        ("08-08T16:00", "353.21", "353.21"),
-        ("08-07T12:00", "373.62", "373.62"),
+        ("08-08T09:29-04:00", "373.62", "373.62"),
+        ("08-08T09:30-04:00", "361.69", "373.62"),
+        ("08-08T15:59-04:00", "361.69", "373.62"),
+        ("08-08T16:00-04:00", "353.21", "353.21"),
+        ("08-07T12:00-04:00", "373.62", "373.62"),
     ],
 )
-def test_no_price_is_shown_before_its_time(at, time, price, last_close):
-    quote = at(time, lambda desk: desk.broker.quote("AAPL"))
+def test_no_price_is_shown_before_its_time(desk, at, time, price, last_close):
+    at(time)
+    [quote] = desk.do(lambda opened: quotes(opened.broker, ["aapl"]))
     assert (quote.price, quote.closes[-1]) == (Decimal(price), Decimal(last_close))
 
 
-def test_a_stop_trails_the_high_and_its_fill_is_known_only_after_the_fact(at):
-    at("08-01T09:30", lambda desk: desk.buy("AAPL", 10, "A test."))
-    (stop,) = at("08-08T15:00", lambda desk: desk.stops())
-    assert (stop.status, stop.stop_price) == ("open", Decimal("359.55"))  # 10% under 399.50.
-    (stop,) = at("08-08T16:00", lambda desk: desk.stops())
-    assert (stop.status, stop.fill_price) == ("filled", Decimal("359.55"))
-    assert at("08-09T10:00", lambda desk: desk.broker.account()).cash == Decimal("99617.70")
+def test_the_day_after_thanksgiving_ends_at_one(desk, at):
+    for time, is_open in (("12:59", True), ("13:00", False)):
+        at(f"11-25T{time}-05:00")
+        assert desk.do(lambda opened: opened.broker.account().market_open) == is_open
 
 
-def test_a_gap_fills_a_stop_at_the_open(at):
-    at("07-27T09:30", lambda desk: desk.buy("AAPL", 10, "A test."))
-    (stop,) = at("08-08T09:30", lambda desk: desk.stops())
-    assert (stop.stop_price, stop.fill_price) == (Decimal("362.38"), Decimal("361.69"))
+def test_a_stops_fill_is_known_only_after_the_fact(desk, at):
+    at("08-01T09:30-04:00")
+    desk.buy("AAPL", 10)
+    at("08-08T15:00-04:00")
+    [stop] = desk.do(lambda opened: open_stops(opened.broker))
+    assert stop.stop_price == Decimal("359.55")  # 10% under 399.50.
+    at("08-08T16:00-04:00")
+    assert desk.reconcile().differences[0] == "STOP 10 AAPL at $359.55. -$382.30. The stop filled."
+    assert desk.json("trade", "account")["cash"] == "99617.70"
 
 
-def test_the_account_survives_a_fresh_clone_and_each_order_is_logged(desk, at):
+def test_the_account_survives_a_fresh_clone_and_counts_day_trades(desk, at):
     hub = Hub(desk)
-    at("08-01T09:30", lambda desk: desk.buy("IBM", 10, "Cheap."))
-    at("08-02T09:30", lambda desk: desk.sell("IBM", 4, "Less so."))
-    fresh = hub.clone("fresh", "--depth=1")
-    (position,) = at("08-02T10:00", lambda desk: desk.broker.positions(), fresh)
-    assert (position.quantity, position.entry_price) == (6, Decimal("182.60"))
-    assert [stop.quantity for stop in at("08-02T10:00", lambda desk: desk.stops(), fresh)] == [6]
-    titles = [entry.title for entry in fresh.memory.entries(TRADE_LOG)]
-    assert titles == ["BUY 10 IBM at $182.60", "SELL 4 IBM at $179.95"]
+    at("08-01T09:30-04:00")
+    desk.buy("IBM", 10)
+    desk.sell("IBM", 4)
+    fresh = Desk(hub.clone("fresh", "--depth=1").root)
+    [position] = fresh.json("trade", "positions")
+    assert (position["quantity"], position["entry_price"]) == (6, "182.60")
+    assert [stop["quantity"] for stop in fresh.json("trade", "stops")] == [6]
+    assert fresh.titles() == ["BUY 10 IBM at $182.60", "SELL 4 IBM at $182.60"]
+    assert fresh.json("trade", "account")["day_trades"] == 1
+    assert fresh.reconcile().differences == ()
 
 
 @pytest.mark.parametrize(
-    ("time", "action", "said"),
+    ("time", "symbol", "said"),
     [
-        ("08-06T10:00", lambda desk: desk.buy("IBM", 1, "x"), "market is closed"),
-        ("08-01T10:00", lambda desk: desk.buy("IBM", 1000, "x"), "Buy fewer"),
-        ("08-01T10:00", lambda desk: desk.buy("APPL", 1, "x"), "Did you mean 'AAPL'"),
-        ("08-01T10:00", lambda desk: desk.buy("FB", 1, "x"), "no price for FB"),
-        ("08-01T10:00", lambda desk: desk.sell("IBM", 1, "x"), "holds no IBM"),
+        ("08-06T10:00-04:00", "IBM", "market is closed"),
+        ("08-01T10:00-04:00", "APPL", "Did you mean 'AAPL'"),
+        ("08-01T10:00-04:00", "FB", "no price for FB"),
     ],
 )
-def test_a_rejected_order_changes_nothing(desk, at, time, action, said):
+def test_what_cannot_be_bought_says_why(desk, at, time, symbol, said):
+    at(time)
     with pytest.raises(MdmemError, match=said):
-        at(time, action)
-    assert desk.git("rev-list", "--count", "main") == "1\n"
-
-
-@pytest.mark.parametrize(("routine", "placed"), [("midday", 1), ("pre-market", 0)])
-def test_no_order_goes_out_in_a_repair_turn_or_where_it_cannot_be_logged(desk, at, routine, placed):
-    at("08-01T10:00", lambda desk: None)
-    run = desk.run(
-        "os.environ.pop('MDMEM_PHASE'); mdmem('trade', 'buy', 'IBM', '1', '--reason', 'x')", routine
-    )
-    assert run.repairs == 1
-    assert len(at("08-01T10:00", lambda desk: desk.stops())) == placed
+        desk.buy(symbol, 1)
+    assert desk.json("trade", "positions") == []

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic_ai import Agent, Tool, UsageLimits, messages
-from pydantic_ai.capabilities import AbstractCapability, RetryOnModelErrors, WebSearch
+from pydantic_ai.capabilities import AbstractCapability, NativeTool, RetryOnModelErrors
 from pydantic_ai.exceptions import ToolFailed, UsageLimitExceeded
+from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.usage import RunUsage
 
 from mdmem.agent import files
@@ -62,7 +63,10 @@ def _agent(folder: Path, settings: Settings) -> Agent[None, str]:
         # One at a time, and in the model's order: a write may depend on the one before.
         tools=[Tool(function, takes_ctx=False, sequential=True) for function in functions],
         toolsets=servers_named(folder, settings.servers),
-        capabilities=[*capabilities, *([WebSearch()] if settings.web else [])],
+        capabilities=[
+            *capabilities,
+            *([NativeTool(WebSearchTool(optional=True))] if settings.web else []),
+        ],
         retries=5,
     )
 

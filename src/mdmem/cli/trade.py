@@ -1,20 +1,33 @@
 """The trading pack's commands."""
 
+import datetime as dt
+import sys
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from mdmem.cli.output import json_option, report, report_saved, table
-from mdmem.trading.broker import Account, Order, Position, Quote
-from mdmem.trading.desk import open_desk
+from mdmem.cli.arguments import TakesText
+from mdmem.cli.output import complain, json_option, report, report_saved
+from mdmem.errors import UndeliveredError
+from mdmem.system import interrupt_on_termination
+from mdmem.trading import halts, reports
+from mdmem.trading import research as researching
+from mdmem.trading.brokers import open_desk, open_office
+from mdmem.trading.desk import checked_symbol
+
+if TYPE_CHECKING:
+    from mdmem.run.ledger import Run
 
 _SHARES = click.IntRange(min=1)
+_DAY = click.DateTime(["%Y-%m-%d"])
 _reason = click.option("--reason", required=True, metavar="TEXT", help="Why, for the trade log.")
 
 
 @click.group()
 def trade() -> None:
-    """The trading desk's tools, on a simulated broker.
+    """The trading desk's tools. Its broker and its rules are under [trading] in mdmem.toml.
 
     Example: mdmem trade quote AAPL
     """
@@ -25,13 +38,10 @@ def trade() -> None:
 @click.pass_obj
 def account(folder: Path, as_json: bool) -> None:
     """Show the equity and the cash."""
-
-    def in_words(found: Account) -> str:
-        market = "open" if found.market_open else "closed"
-        return f"Equity ${found.equity:,}, cash ${found.cash:,}. The market is {market}."
-
     with open_desk(folder) as desk:
-        report(desk.broker.account(), as_json, in_words)
+        found, name, halted = desk.broker.account(), desk.broker.name, halts.halts_here(desk.office)
+    value = {**asdict(found), "broker": name, "halted": bool(halted)}
+    report(value, as_json, lambda _: reports.of_account(found, name, halted))
 
 
 @trade.command()
@@ -39,17 +49,8 @@ def account(folder: Path, as_json: bool) -> None:
 @click.pass_obj
 def positions(folder: Path, as_json: bool) -> None:
     """List the positions."""
-
-    def in_words(found: list[Position]) -> str:
-        rows = [
-            f"{p.symbol} {p.quantity} {p.entry_price} {p.price} {p.price / p.entry_price - 1:+.1%}"
-            for p in found
-        ]
-        lines = ["Symbol Shares Entry Price Change", *rows]
-        return table([line.split() for line in lines]) if rows else "No positions."
-
     with open_desk(folder) as desk:
-        report(desk.broker.positions(), as_json, in_words)
+        report(desk.broker.positions(), as_json, reports.of_positions)
 
 
 @trade.command()
@@ -58,23 +59,27 @@ def positions(folder: Path, as_json: bool) -> None:
 @click.pass_obj
 def quote(folder: Path, symbols: tuple[str, ...], as_json: bool) -> None:
     """Show each price, and the last ten closes, oldest first."""
-
-    def in_words(found: list[Quote]) -> str:
-        return table(
-            [[q.symbol, str(q.price), "closes:", " ".join(map(str, q.closes))] for q in found]
-        )
-
     with open_desk(folder) as desk:
-        report([desk.broker.quote(symbol.upper()) for symbol in symbols], as_json, in_words)
+        report(reports.quotes(desk.broker, symbols), as_json, reports.of_quotes)
 
 
 @trade.command()
+@click.argument("symbols", metavar="[SYMBOL]...", nargs=-1)
+@click.option("--limit", type=click.IntRange(1, 500), default=10, show_default=True, metavar="N")
 @json_option
 @click.pass_obj
-def stops(folder: Path, as_json: bool) -> None:
-    """List the stops that are open, and those that have filled."""
+def news(folder: Path, symbols: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Show the broker's latest news."""
     with open_desk(folder) as desk:
-        report(desk.stops(), as_json, lambda found: "\n".join(map(_order, found)) or "No stops.")
+        report(desk.broker.news([*map(checked_symbol, symbols)], limit), as_json, reports.of_news)
+
+
+@trade.command(cls=TakesText)
+@click.argument("words", metavar="QUESTION", nargs=-1, required=True)
+@json_option
+def research(words: tuple[str, ...], as_json: bool) -> None:
+    """Ask Perplexity, and show the answer with its sources."""
+    report(researching.research(" ".join(words)), as_json, reports.of_finding)
 
 
 @trade.command()
@@ -84,9 +89,9 @@ def stops(folder: Path, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def buy(folder: Path, symbol: str, quantity: int, reason: str, as_json: bool) -> None:
-    """Buy at the market, set a 10% trailing stop, and log it."""
+    """Buy at the market if the rules allow it, set a trailing stop, and log it."""
     with open_desk(folder) as desk:
-        report_saved(lambda: desk.buy(symbol.upper(), quantity, reason), as_json, _order)
+        report_saved(lambda: desk.buy(symbol, quantity, reason), as_json, reports.of_order)
 
 
 @trade.command()
@@ -98,11 +103,104 @@ def buy(folder: Path, symbol: str, quantity: int, reason: str, as_json: bool) ->
 def sell(folder: Path, symbol: str, quantity: int | None, reason: str, as_json: bool) -> None:
     """Sell some shares or all at the market, and log it."""
     with open_desk(folder) as desk:
-        report_saved(lambda: desk.sell(symbol.upper(), quantity, reason), as_json, _order)
+        report_saved(lambda: desk.sell(symbol, quantity, reason), as_json, reports.of_order)
 
 
-def _order(order: Order) -> str:
-    what = f"{order.id}: {order.side} {order.quantity} {order.symbol}"
-    if order.status == "filled":
-        return f"{what}, filled at ${order.fill_price} on {order.filled_on}"
-    return f"{what}, open, trailing by {order.trail_percent}%, now at ${order.stop_price}"
+@trade.command()
+@json_option
+@click.pass_obj
+def stops(folder: Path, as_json: bool) -> None:
+    """List the stops that are open."""
+    with open_desk(folder) as desk:
+        report(reports.open_stops(desk.broker), as_json, reports.of_stops)
+
+
+@trade.command()
+@json_option
+@click.pass_obj
+def reconcile(folder: Path, as_json: bool) -> None:
+    """Correct the memory by the broker, and apply the stop rules. Exits 1 if a problem is left."""
+    with open_desk(folder) as desk:
+        done = report_saved(desk.reconcile, as_json, reports.of_reconciliation)
+    sys.exit(1 if done.problems else 0)
+
+
+@trade.command()
+@click.option("--grade", default="", metavar="A-F", help="Log the review, with this grade.")
+@click.option("--lessons", default="", metavar="TEXT", help="What the week taught.")
+@click.option("--adjustments", default="", metavar="TEXT", help="What to change in the strategy.")
+@json_option
+@click.pass_obj
+def review(folder: Path, grade: str, lessons: str, adjustments: str, as_json: bool) -> None:
+    """Show this week's return, win rate, profit factor, drawdown and refusals."""
+    from mdmem.trading.review import log_review, review_week
+
+    with open_desk(folder) as desk:
+        found, is_judged = review_week(desk), grade or lessons or adjustments
+        undelivered = is_judged and log_review(desk, found, grade, lessons, adjustments)
+    report(found, as_json, lambda each: each.text + "\n\nThe review is logged." * bool(is_judged))
+    if undelivered:
+        raise UndeliveredError(undelivered)
+
+
+@trade.command()
+@click.option("--reason", default="", metavar="TEXT", help="Why, for the trade log.")
+@json_option
+@click.pass_obj
+def halt(folder: Path, reason: str, as_json: bool) -> None:
+    """Stop all buying, until a person resumes it. Sales and stops go on."""
+    with open_office(folder) as (office, settings):
+        report_saved(lambda: halts.halt(office, settings, reason), as_json, str)
+
+
+@trade.command()
+@json_option
+@click.pass_obj
+def resume(folder: Path, as_json: bool) -> None:
+    """Let the desk buy again."""
+    with open_office(folder) as (office, settings):
+        report_saved(lambda: halts.resume(office, settings), as_json, str)
+
+
+@trade.command()
+@click.option("--from", "first", type=_DAY, required=True, metavar="D", help="As in 2012-01-03.")
+@click.option("--to", "last", type=_DAY, required=True, metavar="D", help="The last day.")
+@click.option(
+    "--into", type=Path, metavar="DIR", help="Where the copy goes; by default beside the desk."
+)
+@click.option("--harness", metavar="NAME", help="The agent to start.")
+@click.option("--model", metavar="NAME", help="The model, as the harness names it.")
+@click.option("--command", metavar="CMD", help="Any program as the agent.")
+@json_option
+@click.pass_obj
+def replay(
+    folder: Path,
+    first: dt.datetime,
+    last: dt.datetime,
+    into: Path | None,
+    harness: str | None,
+    model: str | None,
+    command: str | None,
+    as_json: bool,
+) -> None:
+    """Run the routines over history, in a copy of the desk. If stopped, run it again to go on.
+
+    Example: mdmem trade replay --from 2012-01-03 --to 2012-01-31 --harness claude
+    """
+    from mdmem.trading import replay as replaying
+
+    def show(run: "Run") -> None:
+        said = run.message.partition("\n")[0] if run.outcome == "ok" else f"Failed: {run.detail}"
+        complain(f"{run.started:%a %Y-%m-%d %H:%M}  {run.routine:<13}  {said[:200]}")
+
+    interrupt_on_termination()
+    copy = into and (folder / into.expanduser()).resolve()
+    done = replaying.replay(
+        folder, first.date(), last.date(), copy, (harness, command, model), show
+    )
+    report(
+        done,
+        as_json,
+        lambda _: f"{done.runs} runs, of which {done.failed} failed. The copy is in {done.path}.",
+    )
+    sys.exit(1 if done.failed else 0)

@@ -14,11 +14,11 @@ from mdmem.harness.turn import Harness, Options, Reply, Tools, Turn
 from mdmem.run.answering import answering
 from mdmem.run.ending import lock_failure
 from mdmem.run.mailbox import mailbox_of
-from mdmem.run.packs import packs_of
+from mdmem.run.packs import load_pack, packs_of
 from mdmem.run.pointer import Pointer, point_to_run
 from mdmem.run.routine import Routine
 from mdmem.run.session import Session
-from mdmem.store.config import Config
+from mdmem.store.config import Config, pack_names
 from mdmem.store.git import LOCATING_VARIABLES
 from mdmem.store.secrets import redact
 
@@ -73,14 +73,15 @@ def take_turn(
     terms, workspace = session.terms, Path(session.terms.workspace)
     terms.phase = phase
     session.record.keep(terms)
-    commands = (*_COMMANDS, *(pack.command for pack in packs_of(session.workspace.start.config)))
+    config = session.workspace.start.config
+    commands = (*_COMMANDS, *(pack.command for pack in packs_of(config)))
     run = Pointer(workspace, session.home.repo.root, terms.id, (*commands, "sync", "tool"))
     point_to_run(*run)
     tools = _tools(workspace, commands)
     # Only the runner notifies, so that no one hears of a run before it is saved.
     ours = _without(os.environ.copy(), {*LOCATING_VARIABLES, "MDMEM_NOTIFY"})
     ours |= {"MDMEM_RUN": terms.id, "MDMEM_ROUTINE": routine.name, "MDMEM_PHASE": phase}
-    theirs = _without(ours, _withheld(routine, phase))
+    theirs = _without(ours, _withheld(config, routine, phase))
     theirs["PATH"] = f"{tools.program.parent}{os.pathsep}{ours.get('PATH', os.defpath)}"
     theirs["PWD"] = str(workspace)
     turn = Turn(
@@ -98,8 +99,13 @@ def take_turn(
         return agent.harness.act(turn)
 
 
-def _withheld(routine: Routine, phase: str) -> set[str]:
-    return {name for name in routine.needs if phase != "act" and not name.startswith(_MODEL_KEYS)}
+def _withheld(config: Config, routine: Routine, phase: str) -> set[str]:
+    packs = [load_pack(name) for name in pack_names()]
+    keys = {name for name in os.environ if any(pack.is_key(name, config) for pack in packs)}
+    if phase == "act":
+        return keys.difference(routine.pass_env)
+    named = (*routine.needs, *routine.pass_env)
+    return keys.union(name for name in named if not name.startswith(_MODEL_KEYS))
 
 
 def _without(environment: dict[str, str], names: set[str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from mdmem.run.agent import Agent
 from mdmem.run.checkout_session import session_of
 from mdmem.run.ending import lock_failure
 from mdmem.run.notify import addresses, send
+from mdmem.run.packs import packs_of
 from mdmem.run.prompt import act_prompt, reading_for
 from mdmem.run.record import Terms, workspace_path
 from mdmem.run.recovery import is_unrecovered
@@ -23,6 +24,7 @@ from mdmem.store.files import ContentError
 from mdmem.store.holder import Holder
 from mdmem.store.home import Home
 from mdmem.store.locks import LockedError
+from mdmem.store.pending import latest
 from mdmem.store.secrets import redact, secrets_in
 from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import new_id
@@ -49,6 +51,9 @@ class Opening:
     ) -> None:
         self.routine, self._progress = routine, progress
         self.now = clock.now(memory.config.timezone).replace(microsecond=0)
+        self._packs, self._facts = packs_of(memory.config), dict[str, str]()
+        read_only = (pack.read_only(memory.config, routine) for pack in self._packs)
+        reasons = {path: reason for each in read_only for path, reason in each.items()}
         run_id = new_id()
         workspace: Path = workspace_path(home.repo, run_id) if agent else home.repo.root
         what = f"run {run_id} of {routine.name}" + ("" if agent else ", until `mdmem finish`")
@@ -59,10 +64,11 @@ class Opening:
             agent.harness.name if agent else "self-started",
             str(workspace),
             may_write=None if routine.writable is None else list(routine.writable),
-            secrets=list(secrets_in(os.environ, routine.needs)),
+            secrets=list(secrets_in(os.environ, (*routine.needs, *routine.pass_env))),
             holder=Holder.here(run_id, what).description,
             locks=routine.locks(memory),
             notifies=bool(addresses()),
+            read_only=reasons,
             model=agent.options.model if agent else None,
             litter=list(agent.harness.litter) if agent else [],
             begun=not agent,
@@ -102,10 +108,23 @@ class Opening:
         if failure := lock_failure(locks.lost(ask_remote=False)):
             raise RunFailedError(failure)
         memory = sync(home).snapshot
+        if self._packs:
+            self._prepare()
+            memory = latest(home)
         self.now = clock.now(memory.config.timezone).replace(microsecond=0)
         terms.started = self.now.isoformat()
         terms.notes += [locks.note] if locks.note else []
         return memory
+
+    def _prepare(self) -> None:
+        session = self.session
+        for pack in self._packs:
+            try:
+                briefing = pack.prepare(session.home, session.writer(), self.routine)
+            except MdmemError as error:
+                raise RunFailedError(Failure("not-ready", str(error))) from None
+            self._facts |= briefing.facts
+            session.terms.notes += briefing.notes
 
     def read(self, memory: Snapshot) -> Context:
         session = self.session
@@ -122,6 +141,8 @@ class Opening:
 
     def prompt(self, context: Context) -> str:
         terms = self.session.terms
-        prompt = act_prompt(context, self.routine, self.now, terms.id if terms.begun else None)
+        prompt = act_prompt(
+            context, self.routine, self.now, self._facts, terms.id if terms.begun else None
+        )
         terms.prompt_hash = hashlib.sha256(prompt.encode("utf-8", "replace")).hexdigest()
         return prompt

@@ -1,11 +1,14 @@
 """What a pack offers the core. A repo uses the packs that have a table in its `mdmem.toml`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
+from mdmem.run.routine import Routine
 from mdmem.store.config import Config
+from mdmem.store.home import Home
+from mdmem.store.permissions import Writer
 
 
 class Tool(NamedTuple):
@@ -21,6 +24,15 @@ class Tool(NamedTuple):
         return self.function.__name__
 
 
+class Briefing(NamedTuple):
+    """What a pack has found out for a run."""
+
+    facts: Mapping[str, str] = {}
+    """Texts for the prompt, by what each is about."""
+    notes: Sequence[str] = ()
+    """For the ledger and the owner."""
+
+
 class Pack(Protocol):
     """The object `PACK` in a pack's module `pack`."""
 
@@ -30,6 +42,15 @@ class Pack(Protocol):
     """Its group of commands, which a run may use."""
 
     def tools(self) -> Sequence[Tool]: ...
+
+    def is_key(self, variable: str, config: Config) -> bool:
+        """Whether only the runner may have a variable. It is asked of unused packs too."""
+
+    def read_only(self, config: Config, routine: Routine) -> Mapping[str, str]:
+        """The files that a routine may not change, whatever it says, each with the reason."""
+
+    def prepare(self, home: Home, writer: Writer, routine: Routine) -> Briefing:
+        """Is called when a run has its locks, and before it reads. An error fails the run."""
 
 
 def load_pack(name: str) -> Pack:

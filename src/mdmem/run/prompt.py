@@ -21,7 +21,11 @@ def reading_for(routine: Routine, budget: int, query: str = "") -> Reading:
 
 
 def act_prompt(
-    context: Context, routine: Routine, now: dt.datetime, begun: str | None = None
+    context: Context,
+    routine: Routine,
+    now: dt.datetime,
+    facts: Mapping[str, str] | None = None,
+    begun: str | None = None,
 ) -> str:
     """The context comes first, so that it can be cached. `begun` is a self-started run's id."""
     sentences = []
@@ -31,7 +35,8 @@ def act_prompt(
         sentences.append(f"The run fails unless you change each of: {', '.join(routine.writes)}.")
     if routine.writable is not None:
         sentences.append(f"You may change only: {', '.join(routine.writable) or 'nothing'}.")
-    prompt = _filled("act.md", context, routine, now, writes=" ".join(sentences))
+    told = "".join(_data(about, text) for about, text in (facts or {}).items())
+    prompt = _filled("act.md", context, routine, now, writes=" ".join(sentences), facts=told)
     if begun is None:
         return prompt
     return f"{prompt}\n{fill('begun.md', mark=begun_mark(begun), seconds=f'{routine.timeout:g}')}"

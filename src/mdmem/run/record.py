@@ -34,6 +34,7 @@ class Terms:
     base: str | None = None
     """The commit in the workspace, once that is complete."""
     phase: str = "read"
+    read_only: dict[str, str] = field(default_factory=dict)
     model: str | None = None
     litter: list[str] = field(default_factory=list)
     """What the harness itself writes in the workspace."""

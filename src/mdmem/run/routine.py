@@ -15,7 +15,7 @@ from mdmem.store.paths import clean_pattern, is_glob, matches
 _KEYS = (
     *("description", "schedule", "calendar", "reads", "skills"),
     *("writes", "may_write", "needs", "timeout"),
-    *("harness", "model", "args", "allow"),
+    *("harness", "model", "args", "allow", "pass_env"),
 )
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _DURATION = r"(\d+(?:\.\d+)?) ?(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?|$) ?"
@@ -33,7 +33,11 @@ class Routine:
     writes: tuple[str, ...] | None = None
     may_write: tuple[str, ...] | None = None
     needs: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    """Those of a pack's keys that its agent is given."""
     timeout: float = 1800
+    schedule: str | None = None
+    calendar: str | None = None
     description: str | None = None
     harness: str | None = None
     model: str | None = None
@@ -83,9 +87,6 @@ def load_routine(files: Files, name: str) -> Routine:
             raise UsageError(f"{path} has an unknown key {key!r}. {did_you_mean(key, _KEYS)}")
     if not prompt.strip():
         raise UsageError(f"{path} has no prompt. Write what the agent is to do below the settings.")
-    needs = _words(path, settings, "needs") or ()
-    if bad := [each for each in needs if not re.fullmatch(r"[A-Za-z_]\w*", each)]:
-        raise UsageError(f"{path}: needs lists {bad[0][:20]!r}, which is not a variable's name.")
     allow = _words(path, settings, "allow")
     return Routine(
         name,
@@ -94,7 +95,10 @@ def load_routine(files: Files, name: str) -> Routine:
         skills=tuple(_skill(files, path, each) for each in _words(path, settings, "skills") or ()),
         writes=_memory(files, path, settings, "writes"),
         may_write=_memory(files, path, settings, "may_write"),
-        needs=needs,
+        needs=_variables(path, settings, "needs"),
+        pass_env=_variables(path, settings, "pass_env"),
+        schedule=_name(path, settings, "schedule"),
+        calendar=_name(path, settings, "calendar"),
         timeout=_seconds(path, settings.get("timeout", "30m")),
         description=str(settings.get("description") or "").strip() or None,
         harness=_name(path, settings, "harness"),
@@ -136,6 +140,13 @@ def _words(path: str, settings: Mapping[str, object], key: str) -> tuple[str, ..
     if not isinstance(words, list) or not all(isinstance(each, str) for each in words):
         raise UsageError(f"{path}: {key} must be a list of names, as in `{key}: [one, two]`.")
     return tuple(each.strip() for each in words if each.strip())
+
+
+def _variables(path: str, settings: Mapping[str, object], key: str) -> tuple[str, ...]:
+    names = _words(path, settings, key) or ()
+    if bad := [each for each in names if not re.fullmatch(r"[A-Za-z_]\w*", each)]:
+        raise UsageError(f"{path}: {key} lists {bad[0][:20]!r}, which is not a variable's name.")
+    return names
 
 
 def _name(path: str, settings: Mapping[str, object], key: str) -> str | None:

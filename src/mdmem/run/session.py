@@ -154,6 +154,7 @@ class Session:
         terms = self.terms
         return Writer(
             may_write=None if terms.may_write is None else tuple(terms.may_write),
+            read_only=terms.read_only,
             secrets=tuple({*terms.secrets, *secrets_in(os.environ)}),
             trailers={history.RUN: terms.id, history.ROUTINE: terms.routine},
         )

@@ -3,7 +3,8 @@
 import posixpath
 from urllib.parse import quote
 
-from mdmem.store.config import LEDGER, ROLLOVER, archive_folder, is_own_log
+from mdmem.store.config import ROLLOVER, archive_folder, is_own_log
+from mdmem.store.conflicts import CONFLICTS
 from mdmem.store.files import as_text
 from mdmem.store.permissions import is_blocked
 from mdmem.store.stage import Stage
@@ -13,10 +14,10 @@ def roll_over_logs(stage: Stage, everything: bool = False) -> list[str]:
     """Rolls over the staged logs that are past their size, or all. Gives the new archive files."""
     config, created = stage.config, []
     for path in stage.tip.paths() if everything else list(stage.files):
-        size = config.rollover or (ROLLOVER if everything or path == LEDGER else None)
+        size = config.rollover or (ROLLOVER if everything or is_own_log(path) else None)
         if not size or config.kind_of(path) != "log" or config.log_of(path) != path:
             continue
-        if (path == LEDGER or not is_own_log(path)) and len(stage.read(path) or b"") > size:
+        if path != CONFLICTS and len(stage.read(path) or b"") > size:
             created += _roll_over(stage, path, size)
     return created
 

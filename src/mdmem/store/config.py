@@ -17,7 +17,7 @@ Kind = Literal["log", "state", "page", "source", "rules"]
 CONFIG = "mdmem.toml"
 FORMAT = 1
 ROLLOVER = 100_000
-"""Bytes at which the ledger rolls over, and other logs on request, unless a size is set."""
+"""Bytes at which mdmem's own logs roll over, and other logs on request, unless a size is set."""
 LEDGER = "runs/ledger.md"
 OWN_LOGS = "runs/"
 """The folder of the logs that only mdmem writes, such as the ledger."""

@@ -14,26 +14,32 @@ from mdmem.store.stage import Stage
 from mdmem.store.write import save
 
 
-def create_repo(folder: Path, files: Mapping[str, bytes], message: str) -> None:
+def create_repo(
+    folder: Path, files: Mapping[str, bytes], message: str, modes: Mapping[str, str] | None = None
+) -> None:
     """Commits `files` in `folder`, making it a git repo if need be. Overwrites nothing."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder for the memory repo.")
     taken = f"Nothing was changed. Name a new folder, as in `mdmem init {folder / 'memory-repo'}`."
     if clashes := [path for path in files if (folder / path).exists()]:
         raise UsageError(f"{folder} already has {listed(clashes)}. {taken}")
-    if not (folder / ".git").exists():
-        Git(Path.cwd())("init", "--quiet", "--initial-branch=main", "--", str(folder))
+    config = parse_config(files.get(CONFIG))
+    if not (folder / ".git").is_file() and not (folder / ".git/HEAD").exists():
+        Git(Path.cwd())(
+            "init", "--quiet", f"--initial-branch={config.branch or 'main'}", "--", str(folder)
+        )
 
     def plan(stage: Stage) -> None:
         if clashes := [path for path in files if stage.tip.node(path)]:
             raise UsageError(f"{home.name} already has {listed(clashes)}. {taken}")
         stage.files.update(files)
+        stage.modes.update(modes or {})
         stage.message = message
 
     with Repo(folder) as repo:
         home = Home(repo)
         if home.remote and not home.fetch():
             home.remote = None  # A clone of an empty repo: the first push is the person's.
-        saved = save(home, plan, Writer(config=parse_config(files.get(CONFIG))))
+        saved = save(home, plan, Writer(config=config))
     if saved.undelivered:
         raise UndeliveredError(saved.undelivered)

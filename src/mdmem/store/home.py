@@ -1,6 +1,7 @@
 """The home branch: where it is, and the compare-and-swap that moves it."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from mdmem.errors import MdmemError, UsageError
 from mdmem.store.checkout import Checkout, CheckoutBusyError
@@ -28,8 +29,9 @@ class Home:
         self.obstacle: str | None = None
         """Why the remote's branch could not be read, when it was last tried."""
         self.warnings: list[str] = []
-        self._configured = self._configured_branch()
-        self.branch = self._configured or self._default_branch()
+        default = self._default_branch()
+        self._configured = self._configured_branch(default)
+        self.branch = self._configured or default
 
     @property
     def name(self) -> str:
@@ -57,6 +59,17 @@ class Home:
                 f"Create it with `git branch {self.branch}`, or remove that line."
             )
         return self.tip()
+
+    @contextmanager
+    def impatiently(self) -> Iterator[None]:
+        """For work that has to go on at once if the remote is down, however many saves it takes."""
+        if self.remote:
+            self.remote.is_impatient = True
+        try:
+            yield
+        finally:
+            if self.remote:
+                self.remote.is_impatient, self.remote.silence = False, None
 
     def swap(self, old: str | None, new: str) -> bool:
         """Moves the home branch from `old` to `new`. Returns False if it has moved meanwhile."""
@@ -130,7 +143,9 @@ class Home:
         head, tracking = f"refs/remotes/{remote.name}/HEAD", f"refs/remotes/{self.name}"
         if self.repo.target_of(head) != tracking:  # For the commands that don't ask the remote.
             self.repo.git.attempt("symbolic-ref", head, tracking)
-        self._configured = self._configured_branch()  # What was just fetched may name another.
+        self._configured = self._configured_branch(
+            self.branch
+        )  # What was just fetched may name another.
         if self._configured in (None, self.branch):
             return True
         self.branch = self._configured or self.branch
@@ -149,9 +164,8 @@ class Home:
             f"own commits. Run `git push -u {remote.name} {self.branch}` once"
         )
 
-    def _configured_branch(self) -> str | None:
+    def _configured_branch(self, default: str) -> str | None:
         """`branch` from the default branch's config, or else from the checked-out commit's."""
-        default = self._default_branch()
         places = [f"refs/remotes/{self.remote.name}/{default}"] if self.remote else []
         for revision in (*places, _HEADS + default, "HEAD"):
             with suppress(UsageError):  # A broken config is reported where it is used.

@@ -18,6 +18,8 @@ class Writer:
 
     may_write: tuple[str, ...] | None = None
     """Paths and globs, or None for all of the memory."""
+    read_only: Mapping[str, str] = field(default_factory=dict)
+    """Files that it may not change all the same, each with the reason."""
     config: Config | None = None
     """Set when a person saves the rules: the config that they are saving."""
     is_replay: bool = False
@@ -43,6 +45,8 @@ def refusal_to_rewrite(tip: Snapshot, config: Config, writer: Writer, path: str)
         return f"it is an archive, which never changes. Its log is {config.log_of(path)}"
     if is_own_log(path):
         return "only mdmem writes the logs under runs/"
+    if path in writer.read_only:
+        return writer.read_only[path]
     if writer.may_write is not None and not matches(path, writer.may_write):
         return f"this routine may write only {', '.join(writer.may_write) or 'nothing'}"
     if redact(path, writer.secrets) != path:

@@ -7,7 +7,7 @@ from mdmem.store.git import Outcome
 from mdmem.store.repo import Repo
 from mdmem.store.secrets import redact
 
-_TIMEOUT = 120
+_TIMEOUT, _SHORT_TIMEOUT = 120, 20
 _FETCH = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-prune")
 _CONTENTION = (
     *("cannot lock ref", "failed to update ref", "unable to update local ref", "File exists"),
@@ -25,6 +25,9 @@ class Remote:
     def __init__(self, repo: Repo, name: str) -> None:
         self._repo = repo
         self.name = name
+        self.is_impatient = False
+        """Whether to wait only briefly, and once that has been in vain, not at all."""
+        self.silence: Outcome | None = None
 
     @classmethod
     def of(cls, repo: Repo) -> "Remote | None":
@@ -71,7 +74,10 @@ class Remote:
         return self._talk("push", *options, "--", self.name, f"{commit or ''}:{ref}")
 
     def _talk(self, *args: str) -> Outcome:
-        done = self._repo.git.attempt(*args, timeout=_TIMEOUT, may_prompt=True)
+        timeout = _SHORT_TIMEOUT if self.is_impatient else _TIMEOUT
+        done = self.silence or self._repo.git.attempt(*args, timeout=timeout, may_prompt=True)
+        if self.is_impatient and not done.ok and args[0] == "ls-remote":
+            self.silence = done
         return done._replace(complaint=redact(done.complaint))
 
     def _unreachable(self, done: Outcome) -> UnreachableError:

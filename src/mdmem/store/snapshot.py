@@ -68,6 +68,10 @@ class Snapshot(Files):
             self._last_read = node.oid, self._objects.content(node.oid, called=path)
         return self._last_read[1]
 
+    def content(self, node: Node) -> bytes:
+        """A file's bytes, or a link's target."""
+        return self._objects.content(node.oid)
+
     def _followed(self, path: str) -> Node | None:
         """The file at `path`, through links that stay inside the repo."""
         node = self.node(path)

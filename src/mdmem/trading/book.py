@@ -4,84 +4,144 @@ import datetime as dt
 from dataclasses import replace
 from decimal import Decimal
 
-from mdmem.trading.broker import CENT, Order, RejectedError, Request
-from mdmem.trading.prices import CLOSE, NEW_YORK, Prices
-
-STARTING_CASH = Decimal("100000.00")
+from mdmem.run.calendar import OPEN, closing_time
+from mdmem.trading.broker import (
+    CENT,
+    NEW_YORK,
+    Order,
+    Position,
+    RejectedError,
+    Request,
+    Shares,
+    dollars,
+    tick,
+)
+from mdmem.trading.price_files import Bar
+from mdmem.trading.prices import Prices, has_closed
 
 
 class Book:
     """Requests are applied in the order of time."""
 
-    def __init__(self, prices: Prices) -> None:
+    def __init__(self, prices: Prices, cash: Decimal) -> None:
         self._prices = prices
-        self.cash = STARTING_CASH
-        self.holdings: dict[str, tuple[int, Decimal]] = {}
-        """For each symbol, the shares and what they cost."""
+        self.cash = cash.quantize(CENT)
         self.orders: dict[str, Order] = {}
-        self._next_session: dict[str, dt.date] = {}  # For each open stop, the first not yet seen.
+        self._holdings: dict[str, tuple[Shares, Decimal]] = {}  # The shares, and what they cost.
+        self._next_session: dict[str, dt.date] = {}  # For each open order, the first not yet seen.
 
     def submit(self, request: Request, now: dt.datetime) -> Order:
+        """A sale that comes while the market is closed waits for the open."""
         self.advance(now)
-        symbol, quantity = request.symbol, request.quantity
-        price = self._prices.price(symbol, now)
+        now, symbol = now.astimezone(NEW_YORK), request.symbol
+        bar = self._prices.latest(symbol, now)
+        is_trading = self._prices.is_open(now) and bar.date == now.date()
+        self._check(request, bar.close, is_trading)
         order = Order(
-            request.client_id, request.side, symbol, quantity, "open", request.trail_percent
+            request.id,
+            request.side,
+            symbol,
+            request.quantity,
+            "stop" if request.is_stop else "market",
+            "open",
+            now,
+            trail_percent=request.trail_percent,
+            stop_price=request.stop_price,
         )
-        if request.side == "buy" and price * quantity > self.cash:
-            raise RejectedError(
-                f"{quantity} {symbol} would cost ${price * quantity:,}, and the account has "
-                f"${self.cash:,}. Buy fewer."
-            )
-        if request.side == "sell" and quantity > (free := self._free_shares(symbol)):
-            raise RejectedError(f"Only {free} shares of {symbol} are free to sell, not {quantity}.")
-        local = now.astimezone(NEW_YORK)
-        if request.trail_percent:
-            self.orders[order.id] = replace(order, stop_price=_trailing(order, price))
-            self._next_session[order.id] = local.date() + dt.timedelta(local.time() >= CLOSE)
-        elif self._prices.is_open(now):
-            self._fill(order, price, local.date())
+        if is_trading and not request.is_stop:
+            self._fill(order, bar.close, now)
         else:
-            raise RejectedError("The market is closed. It is open 09:30 to 16:00 in New York.")
+            self.orders[order.id] = _trailed(order, bar.close)
+            self._next_session[order.id] = now.date() + dt.timedelta(has_closed(now.date(), now))
         return self.orders[order.id]
 
     def cancel(self, order_id: str, now: dt.datetime) -> None:
         self.advance(now)
-        if self._next_session.pop(order_id, None) is None:
-            raise RejectedError(f"There is no open order {order_id}.")
-        self.orders[order_id] = replace(self.orders[order_id], status="cancelled")
+        if self._next_session.pop(order_id, None):
+            self.orders[order_id] = replace(self.orders[order_id], status="cancelled", ended=now)
 
     def advance(self, now: dt.datetime) -> None:
-        """Trails and fills the stops. In each session the low is taken to come before the high."""
-        local = now.astimezone(NEW_YORK)
+        """Trails and fills the orders. In each session the low is taken to come before the high."""
         for order_id, since in list(self._next_session.items()):
-            order = self.orders[order_id]
-            for bar in self._prices.known(order.symbol, now, since):
-                assert order.stop_price
-                if bar.low <= order.stop_price:
-                    del self._next_session[order_id]
-                    self._fill(order, min(bar.open, order.stop_price), bar.date)  # It can gap.
+            for bar in self._prices.known(self.orders[order_id].symbol, now, since):
+                if self._fills(self.orders[order_id], bar):
                     break
-                if bar.date < local.date() or local.time() >= CLOSE:
-                    stop = max(order.stop_price, _trailing(order, bar.high))
-                    order = self.orders[order_id] = replace(order, stop_price=stop)
+                if has_closed(bar.date, now):
+                    self.orders[order_id] = _trailed(self.orders[order_id], bar.high)
                     self._next_session[order_id] = bar.date + dt.timedelta(days=1)
 
-    def _free_shares(self, symbol: str) -> int:
-        stops = (self.orders[order_id] for order_id in self._next_session)
-        held = self.holdings.get(symbol, (0, 0))[0]
-        return held - sum(stop.quantity for stop in stops if stop.symbol == symbol)
+    def positions(self, now: dt.datetime) -> list[Position]:
+        return [
+            Position(
+                symbol,
+                n,
+                (cost / n).quantize(tick(cost / n)),
+                self._prices.latest(symbol, now).close,
+            )
+            for symbol, (n, cost) in sorted(self._holdings.items())
+        ]
 
-    def _fill(self, order: Order, price: Decimal, day: dt.date) -> None:
-        shares, cost = self.holdings.pop(order.symbol, (0, Decimal(0)))
+    def equity(self, now: dt.datetime) -> Decimal:
+        value = sum(each.price * each.quantity for each in self.positions(now))
+        return (self.cash + value).quantize(CENT)
+
+    def day_trades(self, since: dt.date) -> int:
+        """The times that a symbol was bought, and then sold on the same day."""
+        bought, count = set(), 0
+        fills = ((each.ended, each) for each in self.orders.values() if each.filled and each.ended)
+        for when, order in sorted(fills, key=lambda fill: fill[0]):
+            if when.date() >= since and order.side == "buy":
+                bought.add((when.date(), order.symbol))
+            elif (when.date(), order.symbol) in bought:
+                bought.remove((when.date(), order.symbol))
+                count += 1
+        return count
+
+    def _check(self, request: Request, price: Decimal, is_trading: bool) -> None:
+        symbol, quantity = request.symbol, request.quantity
+        if quantity <= 0 or not isinstance(quantity, int):
+            raise RejectedError(f"The simulated broker trades whole shares, and not {quantity}.")
+        if request.side == "buy" and not is_trading:
+            raise RejectedError(
+                f"{symbol} is not trading now. The market is open from 09:30 to 16:00 in New York."
+            )
+        if request.side == "buy" and price * quantity > self.cash:
+            raise RejectedError(
+                f"{quantity} {symbol} would cost {dollars(price * quantity)}, and the account has "
+                f"{dollars(self.cash)}. Buy fewer."
+            )
+        waiting = (self.orders[order_id] for order_id in self._next_session)
+        held = self._holdings.get(symbol, (0, 0))[0]
+        free = held - sum(each.quantity for each in waiting if each.symbol == symbol)
+        if request.side == "sell" and quantity > free:
+            raise RejectedError(f"Only {free} shares of {symbol} are free to sell, not {quantity}.")
+        if request.stop_price and request.stop_price >= price:
+            raise RejectedError(f"A stop at {request.stop_price} is not below the price, {price}.")
+
+    def _fills(self, order: Order, bar: Bar) -> bool:
+        level = order.stop_price or bar.open
+        if bar.low > level:
+            return False
+        del self._next_session[order.id]
+        time = OPEN if bar.open <= level else closing_time(bar.date)
+        # The price can gap through a stop.
+        self._fill(order, min(bar.open, level), dt.datetime.combine(bar.date, time, NEW_YORK))
+        return True
+
+    def _fill(self, order: Order, price: Decimal, when: dt.datetime) -> None:
+        held, cost = self._holdings.pop(order.symbol, (0, Decimal(0)))
         change = order.quantity if order.side == "buy" else -order.quantity
-        self.cash -= price * change
-        if shares + change:
-            cost += price * change if change > 0 else cost / shares * change
-            self.holdings[order.symbol] = shares + change, cost
-        self.orders[order.id] = replace(order, status="filled", fill_price=price, filled_on=day)
+        self.cash -= (price * change).quantize(CENT)
+        if held + change:
+            cost += price * change if change > 0 else cost / held * change
+            self._holdings[order.symbol] = held + change, cost
+        self.orders[order.id] = replace(
+            order, status="filled", filled=order.quantity, fill_price=price, ended=when
+        )
 
 
-def _trailing(order: Order, high: Decimal) -> Decimal:
-    assert order.trail_percent
-    return (high * (100 - order.trail_percent) / 100).quantize(CENT)
+def _trailed(order: Order, high: Decimal) -> Order:
+    if not order.trail_percent:
+        return order
+    level = (high * (100 - order.trail_percent) / 100).quantize(tick(high))
+    return replace(order, stop_price=max(level, order.stop_price or level))

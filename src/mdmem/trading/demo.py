@@ -1,19 +1,19 @@
 """Replays two weeks of real prices through the real runner, with a rule-following agent."""
 
 import datetime as dt
-import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.facade import Memory
 from mdmem.memory.templates import create_from_template
 from mdmem.run.ledger import Run
+from mdmem.trading.broker import NEW_YORK
 from mdmem.trading.pack import PACK
-from mdmem.trading.prices import NEW_YORK, Prices
+from mdmem.trading.prices import SHIPPED, load_prices
+from mdmem.trading.replay import clock_at
 
 FIRST_DAY, LAST_DAY = dt.date(2011, 8, 1), dt.date(2011, 8, 12)
 NEXT_MORNING = dt.datetime(2011, 8, 15, 8, tzinfo=NEW_YORK)
@@ -32,29 +32,15 @@ def run_demo(folder: Path, on_run: Callable[[Run], None]) -> list[Run]:
     """Creates a desk in `folder`, and runs its routines over the two weeks."""
     if folder.is_dir() and any(folder.iterdir()):
         raise UsageError(f"{folder} is not empty. Name a new folder for the demo.")
-    with _clock_at(dt.datetime.combine(FIRST_DAY, dt.time(7), NEW_YORK)):
+    with clock_at(dt.datetime.combine(FIRST_DAY, dt.time(7), NEW_YORK)):
         create_from_template(folder, PACK.template, "trading")
     memory, runs = Memory(folder), []
-    for day in (each for each in Prices().days if FIRST_DAY <= each <= LAST_DAY):
+    for day in (each for each in load_prices(SHIPPED).days if FIRST_DAY <= each <= LAST_DAY):
         for routine, time in (_FRIDAY if day.weekday() == 4 else _DAILY).items():
-            with _clock_at(dt.datetime.combine(day, time, NEW_YORK)):
+            with clock_at(dt.datetime.combine(day, time, NEW_YORK)):
                 run = memory.run(routine, command=_AGENT)
             if run.outcome != "ok":
                 raise MdmemError(f"The demo's {routine} run on {day} failed. {run.detail}")
             on_run(run)
             runs.append(run)
     return runs
-
-
-@contextmanager
-def _clock_at(now: dt.datetime) -> Iterator[None]:
-    """Sets the clock, and keeps the replay from notifying anyone."""
-    settings = {"MDMEM_NOW": now.isoformat(), "MDMEM_NOTIFY": ""}
-    before = {name: os.environ[name] for name in settings if name in os.environ}
-    os.environ.update(settings)
-    try:
-        yield
-    finally:
-        for name in settings:
-            del os.environ[name]
-        os.environ.update(before)

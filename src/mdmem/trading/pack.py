@@ -1,9 +1,17 @@
-"""What the trading pack offers the core."""
+"""What the trading pack offers the core. Every run loads this, so it imports little."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
-from mdmem.run.packs import Pack, Tool
+from mdmem.errors import UndeliveredError
+from mdmem.run.packs import Briefing, Pack, Tool
+from mdmem.run.routine import Routine
+from mdmem.store.config import Config
+from mdmem.store.home import Home
+from mdmem.store.paths import matches
+from mdmem.store.permissions import Writer
 
 
 class _Trading:
@@ -15,6 +23,53 @@ class _Trading:
         from mdmem.trading.tools import TOOLS
 
         return TOOLS
+
+    def is_key(self, variable: str, config: Config) -> bool:
+        if variable == "PERPLEXITY_API_KEY":
+            return "trading" in config.packs
+        return bool(
+            re.fullmatch(r"(?:ALPACA|APCA)_\w*(?:KEY|SECRET|TOKEN)\w*|MDMEM_LIVE_TRADING", variable)
+        )
+
+    def read_only(self, config: Config, routine: Routine) -> dict[str, str]:
+        from mdmem.trading.settings import read_settings
+
+        settings = read_settings(config)
+        if routine.name == settings.review_routine:
+            return {}
+        return {
+            settings.strategy: f"only the routine {settings.review_routine} changes the strategy"
+        }
+
+    def prepare(self, home: Home, writer: Writer, routine: Routine) -> Briefing:
+        """Reconciles, unless the routine has nothing to do with the portfolio."""
+        from mdmem.trading.brokers import desk_in
+        from mdmem.trading.desk import Reconciliation
+        from mdmem.trading.office import Office
+        from mdmem.trading.review import review_week
+        from mdmem.trading.settings import read_settings
+
+        settings = read_settings(home.repo.snapshot(home.tip()).config)
+        files = (settings.trade_log, settings.positions)
+        if not any(
+            each is None or matches(file, each)
+            for each in (routine.reads, routine.writable)
+            for file in files
+        ):
+            return Briefing()
+        with desk_in(Office(home, writer=writer), settings) as desk:
+            try:
+                done = desk.reconcile()
+            except UndeliveredError as error:  # The run's own save reports that.
+                done = cast(Reconciliation, error.result)
+            lines = [*done.differences, *(f"Problem: {each}" for each in done.problems)]
+            facts = {
+                "what differed from the broker just now, and is already logged": "\n".join(lines)
+                or "Nothing."
+            }
+            if routine.name == settings.review_routine:
+                facts["this week's figures"] = review_week(desk).text
+        return Briefing(facts, [f"Reconciled: {line}" for line in lines])
 
 
 PACK: Pack = _Trading()

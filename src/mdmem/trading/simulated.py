@@ -1,70 +1,114 @@
 """The simulated broker. Its account is a log of requests in the repo, so any clone has it."""
 
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 
 from mdmem import clock
 from mdmem.document.blocks import cells
 from mdmem.document.entry import without_markers
-from mdmem.document.log import Log
 from mdmem.errors import MdmemError
-from mdmem.memory.access import Access
+from mdmem.run.calendar import closing_time
+from mdmem.store.objects import Node
+from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Stage
 from mdmem.trading.book import Book
-from mdmem.trading.broker import CENT, Account, Order, Position, Quote, RejectedError, Request, Side
-from mdmem.trading.prices import CLOSE, NEW_YORK, Prices
+from mdmem.trading.broker import (
+    NEW_YORK,
+    Account,
+    Close,
+    Order,
+    Position,
+    RejectedError,
+    Request,
+    Side,
+    Story,
+)
+from mdmem.trading.office import Office, entries_of
+from mdmem.trading.prices import Prices, has_closed
 
-JOURNAL = "runs/simulated-broker.md"
+REQUESTS = "runs/simulated-broker.md"
 
 _HEADER = b"""# Simulated broker
 
 Every request that it accepted. The account is worked out from these and the prices.
 
-| Date | Request | Symbol | Shares | Trail % | Order |
+| Date | Request | Symbol | Shares | Stop | Order |
 |---|---|---|---|---|---|
 """
-_SESSIONS_QUOTED = 10
+_STALE = dt.timedelta(days=7)
+
+_Row = tuple[dt.datetime, Request | str]
+"""When an order was placed, or the one with this id was cancelled."""
 
 
 class SimulatedBroker:
-    def __init__(self, opened: Access) -> None:
-        self._opened = opened
-        self._prices = Prices()
-        self._now = clock.now(NEW_YORK)
+    name = "simulated"
+
+    def __init__(self, office: Office, prices: Prices, cash: Decimal) -> None:
+        self._office, self._cash = office, cash
+        self.prices = prices
+        self._read: tuple[Node | None, list[_Row]] = None, []
+        self._replayed: tuple[object, Book] | None = None
 
     def account(self) -> Account:
-        book = self._book()
-        value = sum(each.price * each.quantity for each in self._positions(book))
-        return Account(book.cash, book.cash + value, self._prices.is_open(self._now))
+        book, now = self._book(), _now()
+        week = [day for day in self.prices.days if day <= now.date()][-5:] or [now.date()]
+        return Account(
+            book.cash, book.equity(now), self.prices.is_open(now), now, book.day_trades(week[0])
+        )
 
     def positions(self) -> list[Position]:
-        return self._positions(self._book())
+        return self._book().positions(_now())
 
-    def quote(self, symbol: str) -> Quote:
-        price, now = self._prices.price(symbol, self._now), self._now
-        bars = self._prices.known(symbol, now)
-        ended = [bar.close for bar in bars if bar.date < now.date() or now.time() >= CLOSE]
-        return Quote(symbol, price, tuple(ended[-_SESSIONS_QUOTED:]))
+    def price(self, symbol: str) -> Decimal:
+        bar = self.prices.latest(symbol, now := _now())
+        if now.date() - bar.date > _STALE:
+            raise self.prices.no_price(symbol, now)
+        return bar.close
 
-    def orders(self) -> list[Order]:
-        return list(self._book().orders.values())
+    def closes(self, symbol: str, since: dt.date) -> list[Close]:
+        bars = self.prices.known(symbol, now := _now(), since)
+        return [Close(bar.date, bar.close) for bar in bars if has_closed(bar.date, now)]
+
+    def equity_closes(self, since: dt.date) -> list[Close]:
+        rows, now = self._rows(self._office.latest()), _now()
+        days = (day for day in self.prices.days if day >= since and has_closed(day, now))
+        ends = (dt.datetime.combine(day, closing_time(day), NEW_YORK) for day in days)
+        return [Close(end.date(), self._replay(rows, end).equity(end)) for end in ends]
+
+    def is_stock(self, symbol: str) -> bool:
+        return symbol[:1].isalpha() and "/" not in symbol
+
+    def news(self, symbols: Sequence[str], limit: int) -> list[Story]:
+        return []
+
+    def orders(self, since: dt.datetime) -> list[Order]:
+        orders = self._book().orders.values()
+        return [each for each in orders if each.status == "open" or each.submitted >= since]
+
+    def find(self, order_id: str) -> Order | None:
+        return self._book().orders.get(order_id)
 
     def submit(self, request: Request) -> Order:
         def place(book: Book) -> list[object] | None:
-            if request.client_id in book.orders:
+            if request.id in book.orders:
                 return None
-            book.submit(request, self._now)
-            trail = request.trail_percent or ""
-            return [request.side, request.symbol, request.quantity, trail, request.client_id]
+            book.submit(request, _now())
+            stop = f"{request.trail_percent}%" if request.trail_percent else request.stop_price
+            return [request.side, request.symbol, request.quantity, stop or "", request.id]
 
-        return self._record(place).orders[request.client_id]
+        return self._record(place).orders[request.id]
 
     def cancel(self, order_id: str) -> None:
-        def withdraw(book: Book) -> list[object]:
-            book.cancel(order_id, self._now)
-            return ["cancel", book.orders[order_id].symbol, "", "", order_id]
+        def withdraw(book: Book) -> list[object] | None:
+            order = book.orders.get(order_id)
+            return (
+                ["cancel", order.symbol, "", "", order_id]
+                if order and order.status == "open"
+                else None
+            )
 
         self._record(withdraw)
 
@@ -72,46 +116,59 @@ class SimulatedBroker:
         """Checks a request against the tip and saves it in one step, so that none can race."""
 
         def plan(stage: Stage) -> Book:
-            stage.files[JOURNAL] = stage.read(JOURNAL) or _HEADER
-            book, latest = self._replay(stage.log(JOURNAL))
-            if latest and latest > self._now:
-                raise RejectedError(f"The account has orders up to {latest}. Set a later clock.")
+            rows, now = self._rows(stage.tip), _now()
+            if rows and (last := rows[-1][0]) > now:
+                raise RejectedError(f"The account has orders up to {last}. Set a later clock.")
+            book = self._replay(rows, now)
             if row := request(book):
-                when = self._now.isoformat(timespec="seconds")
-                stage.append(JOURNAL, f"| {' | '.join(map(str, [when, *row]))} |", own=True)
+                stage.files[REQUESTS] = stage.read(REQUESTS) or _HEADER
+                text = " | ".join(map(str, [now.isoformat(), *row]))
+                stage.append(REQUESTS, f"| {text} |", own=True)
                 stage.message = f"Simulated broker: {'stop' if row[3] else row[0]} {row[1]}"
             return book
 
-        return self._opened.save(plan).value
+        return self._office.save(plan).value
 
     def _book(self) -> Book:
-        return self._replay(self._opened.latest().log(JOURNAL))[0]
+        rows, now = self._rows(self._office.latest()), _now()
+        if not self._replayed or self._replayed[0] != (self._read[0], now):
+            self._replayed = (self._read[0], now), self._replay(rows, now)
+        return self._replayed[1]
 
-    def _replay(self, journal: Log) -> tuple[Book, dt.datetime | None]:
-        """The account now, and the time of the latest request, which may be after now."""
-        book, latest = Book(self._prices), None
-        for entry in journal.entries():
-            try:
-                when, action, symbol, shares, trail, order_id = cells(without_markers(entry.text))
-                then = dt.datetime.fromisoformat(when)
-                latest = max(then, latest or then)
-                # Two clones that were both offline may each have sold the same shares.
-                with suppress(RejectedError):
-                    if then <= self._now and action == "cancel":
-                        book.cancel(order_id, then)
-                    elif then <= self._now:
-                        side: Side = "buy" if action == "buy" else "sell"
-                        percent = Decimal(trail) if trail else None
-                        book.submit(Request(order_id, side, symbol, int(shares), percent), then)
-            except (ValueError, TypeError, ArithmeticError):
-                raise MdmemError(
-                    f"{JOURNAL}, line {entry.line}, is not a request. Restore it with git."
-                ) from None
-        book.advance(self._now)
-        return book, latest
+    def _rows(self, memory: Snapshot) -> list[_Row]:
+        if self._read[0] != (node := memory.node(REQUESTS)):
+            self._read = node, sorted(_parsed(memory), key=lambda row: row[0])
+        return self._read[1]
 
-    def _positions(self, book: Book) -> list[Position]:
-        return [
-            Position(symbol, n, (cost / n).quantize(CENT), self._prices.price(symbol, self._now))
-            for symbol, (n, cost) in sorted(book.holdings.items())
-        ]
+    def _replay(self, rows: list[_Row], now: dt.datetime) -> Book:
+        book = Book(self.prices, self._cash)
+        for when, request in (row for row in rows if row[0] <= now):
+            with suppress(RejectedError):  # Two offline clones may each have sold the same shares.
+                if isinstance(request, str):
+                    book.cancel(request, when)
+                else:
+                    book.submit(request, when)
+        book.advance(now)
+        return book
+
+
+def _now() -> dt.datetime:
+    return clock.now(NEW_YORK).replace(microsecond=0)
+
+
+def _parsed(memory: Snapshot) -> Iterator[_Row]:
+    for entry in entries_of(memory, REQUESTS):
+        try:
+            when, action, symbol, count, stop, order_id = cells(without_markers(entry.text))
+            time = dt.datetime.fromisoformat(when).astimezone(NEW_YORK)
+            if action == "cancel":
+                yield time, order_id
+                continue
+            side: Side = "buy" if action == "buy" else "sell"
+            number = Decimal(stop.removesuffix("%")) if stop else None
+            trail, level = (number, None) if "%" in stop else (None, number)
+            yield time, Request(order_id, side, symbol, int(count), trail, level)
+        except (ValueError, ArithmeticError):
+            raise MdmemError(
+                f"{entry.path}, line {entry.line}, is not a request. Restore it with git."
+            ) from None

@@ -1,0 +1,121 @@
+"""Reads Alpaca's JSON. Its spec makes most fields optional, but no price or size is guessed."""
+
+import datetime as dt
+from decimal import Decimal
+from typing import Any, Literal
+
+from mdmem.trading.broker import CENT, NEW_YORK, Account, Close, Order, Position, Story, shares
+
+_ENDINGS: dict[str, Literal["filled", "cancelled", "rejected"]] = {
+    "filled": "filled",
+    "canceled": "cancelled",
+    "expired": "cancelled",
+    "replaced": "cancelled",
+    "rejected": "rejected",
+}
+_ENDED_AT = ("filled_at", "canceled_at", "expired_at", "replaced_at", "failed_at", "updated_at")
+
+
+def account(body: Any, clock: Any) -> Account:
+    equity = body["equity"] if body.get("equity") else body["portfolio_value"]
+    count = body.get("daytrade_count")
+    return Account(
+        number(body["cash"]).quantize(CENT),
+        number(equity).quantize(CENT),
+        clock["is_open"] is True,
+        time(clock["timestamp"]),
+        None if count is None else int(count),
+    )
+
+
+def position(body: Any) -> Position:
+    quantity = abs(number(body["qty"])) * (-1 if body.get("side") == "short" else 1)
+    now = _optional(body, "current_price") or number(body["market_value"]) / quantity
+    is_stock = body.get("asset_class", "us_equity") == "us_equity"
+    return Position(
+        body["symbol"], shares(quantity), number(body["avg_entry_price"]), now, is_stock
+    )
+
+
+def order(body: Any) -> Order:
+    kind = body.get("type") or body["order_type"]
+    status: Literal["open", "filled", "cancelled", "rejected"] = _ENDINGS.get(
+        body["status"], "open"
+    )
+    quantity, trail = _optional(body, "qty"), _optional(body, "trail_percent")
+    filled = _optional(body, "filled_qty") or (number(body["qty"]) if status == "filled" else 0)
+    level, high = _optional(body, "stop_price"), _optional(body, "hwm")
+    if not level and high and trail:
+        level = (high * (100 - trail) / 100).quantize(CENT)
+    submitted = time(body.get("submitted_at") or body["created_at"])
+    ended = next((time(body[key]) for key in _ENDED_AT if body.get(key)), submitted)
+    return Order(
+        body.get("client_order_id") or body["id"],
+        "buy" if body.get("side") == "buy" else "sell",
+        body.get("symbol") or "(several legs)",
+        shares(quantity or filled),
+        "stop" if "stop" in kind else "market" if kind == "market" else "limit",
+        status,
+        submitted,
+        None if status == "open" else ended,
+        shares(filled),
+        price(body["filled_avg_price"]) if filled and body.get("symbol") else None,
+        trail,
+        level,
+        _optional(body, "limit_price"),
+        _optional(body, "notional"),
+        expires_today=body.get("time_in_force", "gtc") != "gtc",
+    )
+
+
+def order_page(body: Any) -> dict[str, Order]:
+    """By Alpaca's own ids, which name the next page."""
+    return {str(each["id"]): order(each) for each in body}
+
+
+def close(bar: Any) -> Close:
+    return Close(time(bar["t"]).date(), price(bar["c"]))
+
+
+def equity_closes(body: Any) -> list[Close]:
+    """The days before the account was funded have no equity."""
+    pairs = zip(body["timestamp"], body["equity"], strict=True)
+    days = (
+        (dt.datetime.fromtimestamp(int(when), NEW_YORK), value) for when, value in pairs if value
+    )
+    return [Close(when.date(), number(value).quantize(CENT)) for when, value in days]
+
+
+def story(body: Any) -> Story:
+    return Story(
+        time(body["created_at"]),
+        str(body["headline"]),
+        str(body.get("summary") or ""),
+        str(body.get("source") or "Alpaca"),
+        body.get("url"),
+        tuple(map(str, body.get("symbols") or ())),
+    )
+
+
+def time(text: str) -> dt.datetime:
+    found = dt.datetime.fromisoformat(text)
+    return found.replace(tzinfo=found.tzinfo or dt.UTC, microsecond=0).astimezone(NEW_YORK)
+
+
+def price(value: Any) -> Decimal:
+    if (found := number(value)) <= 0:
+        raise ValueError(f"{value} is no price")
+    return found
+
+
+def number(value: Any) -> Decimal:
+    try:
+        if (found := Decimal(str(value))).is_finite():
+            return found
+    except ArithmeticError:
+        pass
+    raise ValueError(f"it has {value!r} in place of a number")
+
+
+def _optional(body: Any, key: str) -> Decimal | None:
+    return None if body.get(key) in (None, "") else number(body[key])

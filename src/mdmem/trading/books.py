@@ -1,0 +1,147 @@
+"""What the desk knows of an account, worked out from its journal."""
+
+import datetime as dt
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import NamedTuple
+
+from mdmem.trading.broker import CENT, Shares, tick
+from mdmem.trading.journal import Event
+
+
+class Holding(NamedTuple):
+    quantity: Shares = 0
+    cost: Decimal = Decimal(0)
+    gain: Decimal = Decimal(0)
+    """From the part that has been sold."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trade:
+    """A position from its first buy to its last sale."""
+
+    symbol: str
+    closed: dt.date
+    gain: Decimal
+
+
+class Level(NamedTuple):
+    """Where a stop stood."""
+
+    price: Decimal
+    trail: Decimal | None
+
+
+class Books:
+    def __init__(self, account: str, events: Iterable[Event]) -> None:
+        self._account = account
+        self._keys: set[str] = set()
+        self.started: dt.datetime | None = None
+        self.earlier: set[str] = set()
+        """The orders that had ended in the very second in which the books were started."""
+        self.last_look: dt.datetime | None = None
+        self.intents: dict[str, Event] = {}
+        self.unresolved: dict[str, Event] = {}
+        """The intents of which it is not known whether they reached the broker."""
+        self.open: dict[str, Event] = {}
+        self.holdings: dict[str, Holding] = {}
+        self.gains: dict[str, Decimal] = {}
+        """What each sale made."""
+        self.trades: list[Trade] = []
+        self.lost_stops: dict[str, Level] = {}
+        """For each position, the highest stop that has ended and has not been put back."""
+        self.refusals: list[Event] = []
+        self.halts: dict[str, Event] = {}
+        for event in events:
+            self.add(event)
+
+    def has(self, event: Event) -> bool:
+        return event.key in self._keys
+
+    def unreported(self) -> set[str]:
+        """The buys and sales that someone asked for, and was never told the outcome of."""
+        return {
+            each.id for each in self.unresolved.values() if each.type != "stop" and not each.rule
+        }
+
+    def add(self, event: Event) -> None:
+        if event.account not in ("", self._account) or self.has(event):
+            return
+        self._keys.add(event.key)
+        if event.kind in ("unsent", "open", "ended"):
+            self.unresolved.pop(event.id, None)
+        if event.account and event.kind != "refused":
+            self.last_look = max(event.time, self.last_look or event.time)
+        match event.kind:
+            case "started":
+                self.started = self.started or event.time
+                self.earlier.update(event.reason.split())
+            case "intent":
+                self.intents[event.id] = event
+                if not any(self.has(replace(event, kind=each)) for each in ("open", "ended")):
+                    self.unresolved[event.id] = event
+            case "open" if not self.has(replace(event, kind="ended")):
+                self._opened(event)
+            case "ended":
+                self._ended(event)
+            case "adjusted":
+                self._adjusted(event)
+            case "refused":
+                self.refusals.append(event)
+            case "halted" if not self.has(replace(event, kind="resumed")):
+                self.halts[event.id] = event
+            case "resumed":
+                self.halts.pop(event.id, None)
+
+    def _opened(self, event: Event) -> None:
+        self.open[event.id] = event
+        lost = self.lost_stops.get(event.symbol)
+        if lost and (event.side, event.type) == ("sell", "stop"):
+            is_persons = event.id not in self.intents  # Theirs stands, wherever they have put it.
+            if is_persons or not event.level or event.level >= lost.price:
+                del self.lost_stops[event.symbol]
+
+    def _ended(self, event: Event) -> None:
+        was = self.open.pop(event.id, None)
+        if event.quantity and event.price:
+            self._filled(event, event.price)
+        level = event.level or (was and was.level)
+        is_lost = (event.side, event.type) == ("sell", "stop") and event.status != "filled"
+        if (
+            is_lost
+            and level
+            and event.symbol in self.holdings
+            and (was or event.status == "cancelled")
+        ):
+            lost = self.lost_stops.get(event.symbol)
+            if not lost or level > lost.price:
+                self.lost_stops[event.symbol] = Level(level, event.trail)
+
+    def _filled(self, event: Event, price: Decimal) -> None:
+        held, cost, gain = self.holdings.get(event.symbol, Holding())
+        change = event.quantity if event.side == "buy" else -event.quantity
+        if change < 0 < held:
+            sold = min(event.quantity, held)
+            self.gains[event.id] = ((price - cost / held) * sold).quantize(CENT)
+            cost, gain = cost - cost / held * sold, gain + self.gains[event.id]
+            if sold == held:
+                self.trades.append(Trade(event.symbol, event.time.date(), gain))
+        elif change > 0:
+            cost = cost + price * change if held >= 0 else price * (held + change)
+        self._hold(event.symbol, Holding(held + change, cost, gain))
+
+    def _adjusted(self, event: Event) -> None:
+        held, cost, gain = self.holdings.get(event.symbol, Holding())
+        now = (event.price or Decimal(0)) * event.quantity
+        self._hold(event.symbol, Holding(event.quantity, now, gain))
+        # After a split the same money is in more shares, and the old level would sell them all.
+        if (lost := self.lost_stops.get(event.symbol)) and abs(now - cost) <= cost / 20:
+            level = lost.price * held / event.quantity
+            self.lost_stops[event.symbol] = lost._replace(price=level.quantize(tick(level)))
+
+    def _hold(self, symbol: str, holding: Holding) -> None:
+        self.holdings[symbol] = holding
+        if not holding.quantity:
+            del self.holdings[symbol]
+            self.lost_stops.pop(symbol, None)

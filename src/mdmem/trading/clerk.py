@@ -1,0 +1,117 @@
+"""Keeps the books: asks the broker, and saves the journal, the trade log and the positions."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from mdmem.store.files import as_text
+from mdmem.store.permissions import is_blocked
+from mdmem.store.stage import Stage
+from mdmem.trading.books import Books
+from mdmem.trading.broker import Broker
+from mdmem.trading.journal import JOURNAL, Event, read_events, record
+from mdmem.trading.office import Office
+from mdmem.trading.positions_file import corrected
+from mdmem.trading.settings import Settings
+from mdmem.trading.standing import Standing, look
+from mdmem.trading.trade_log import item_for
+
+
+class OvertakenError(Exception):
+    """Another writer has added to the journal since the books were read."""
+
+
+class Clerk:
+    """It works under the order lock. What it learns waits in memory until `save`."""
+
+    def __init__(self, office: Office, broker: Broker, settings: Settings) -> None:
+        self._office, self._broker, self._settings = office, broker, settings
+        self._unsaved: list[Event] = []
+        self.told: list[str] = []
+        """A sentence for each entry that has gone into the trade log."""
+        self.corrections: list[str] = []
+        """How the positions file differed from the broker."""
+        self.undelivered: str | None = None
+        self.standing: Standing
+        self.reread()
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._unsaved)
+
+    def reread(self) -> None:
+        memory = self._office.latest()
+        self._read = memory.node(JOURNAL)
+        self.books = Books(self._broker.name, [*read_events(memory), *self._unsaved])
+
+    def look(self) -> Standing:
+        self.standing = look(self._broker, self.books, self._unsaved)
+        return self.standing
+
+    def note(self, event: Event) -> None:
+        event = replace(event, account=self._broker.name)
+        self.books.add(event)
+        self._unsaved.append(event)
+
+    def save(
+        self, intent: Event | None = None, check: Callable[[Stage], None] | None = None
+    ) -> None:
+        """Saves what is new. `check` sees the tip that `intent` is to land on, and may raise."""
+        settings = self._settings
+        intent = intent and replace(intent, account=self._broker.name)
+        events = [*self._unsaved, *filter(None, [intent])]
+        corrections: list[str] = []
+
+        def plan(stage: Stage) -> None:
+            if check:
+                if stage.tip.node(JOURNAL) != self._read:
+                    raise OvertakenError
+                check(stage)
+            log_events(stage, events, self.books, settings.trade_log)
+            if not intent:
+                corrections[:] = self._correct_positions(stage)
+
+        paths = [
+            settings.trade_log,
+            *[settings.positions] * (not intent),
+            *[settings.research_log] * bool(check),
+        ]
+        saved = self._office.save(plan, paths)
+        if saved.stage.tip.node(JOURNAL) == self._read:
+            self._read = saved.snapshot.node(JOURNAL)
+        if intent:
+            self.books.add(intent)
+        items = (item_for(event, self.books) for event in events)
+        self.told += [item.sentence for item in items if item]
+        self.corrections += [f"{settings.positions} {each}" for each in corrections]
+        self._unsaved.clear()
+        self.undelivered = saved.undelivered
+
+    def _correct_positions(self, stage: Stage) -> list[str]:
+        path = self._settings.positions
+        if is_blocked(stage.tip, path):
+            return ["is a link or a folder, so it was not corrected."]
+        stored = as_text(path, stage.read(path))
+        buys = (each for each in self.books.intents.values() if each.side == "buy")
+        text, differences = corrected(
+            stored.text, self.standing, {e.symbol: e.reason for e in buys}
+        )
+        if text != stored.text:
+            stage.put(path, stored.encode(stage.redacted(path, text, stored.text)))
+            stage.report.wrote.add(path)
+            stage.message = stage.message or "Bring the positions into line with the broker"
+        return differences
+
+
+def log_events(stage: Stage, events: list[Event], books: Books, trade_log: str) -> None:
+    """Stages the events in the journal, and in the same commit what the trade log says of them."""
+    titles = []
+    for event in events:
+        record(stage, event)
+        if item := item_for(event, books):
+            stage.append(trade_log, item.text, item.title, event.key, own=True)
+            stage.report.wrote.add(trade_log)
+            titles.append(item.title)
+    if events:
+        last = events[-1]
+        what = f"Desk: {last.kind} {'stop' if last.type == 'stop' else last.side} {last.symbol}"
+        stage.message = stage.subject("; ".join(titles) or what)

@@ -1,0 +1,72 @@
+"""Halting and resuming. Neither needs the broker, or waits for an order."""
+
+import os
+from pathlib import Path
+
+from mdmem import clock
+from mdmem.errors import UndeliveredError, UsageError
+from mdmem.store.stage import Stage, new_id
+from mdmem.system import replace_file
+from mdmem.trading.books import Books
+from mdmem.trading.broker import NEW_YORK
+from mdmem.trading.clerk import log_events
+from mdmem.trading.journal import Event, read_events
+from mdmem.trading.office import Office
+from mdmem.trading.settings import Settings
+
+
+def halt(office: Office, settings: Settings, reason: str) -> str:
+    """A file halts this clone at once, since the save may have to wait its turn."""
+    reason = " ".join(reason.split())[:1000] or "no reason was given"
+    mark = _marks(office) / new_id()
+    replace_file(mark, reason.encode("utf-8", "replace"), durable=True)
+    event = Event("halted", clock.now(NEW_YORK).replace(microsecond=0), mark.name, reason=reason)
+
+    def plan(stage: Stage) -> None:
+        log_events(stage, [event], Books("", ()), settings.trade_log)
+
+    saved = office.save(plan, [settings.trade_log])
+    mark.unlink(missing_ok=True)
+    return _told("Buying is halted.", "Only in this clone so far.", saved.undelivered)
+
+
+def resume(office: Office, settings: Settings) -> str:
+    """Lifts the halts that this clone knows of, and no later one."""
+    if office.session or os.environ.get("MDMEM_RUN"):
+        raise UsageError("Only a person resumes buying, and not from inside a run.")
+    marks, now = list(_marks(office).glob("*")), clock.now(NEW_YORK).replace(microsecond=0)
+
+    def plan(stage: Stage) -> bool:
+        books = Books("", read_events(stage.tip))
+        events = [Event("resumed", now, each, reason="By a person.") for each in books.halts]
+        log_events(stage, events, books, settings.trade_log)
+        return bool(events)
+
+    saved = office.save(plan)
+    for mark in marks:
+        mark.unlink(missing_ok=True)
+    said = "Buying is resumed." if saved.value or marks else "Buying was not halted."
+    return _told(said, "Other clones are still halted.", saved.undelivered)
+
+
+def halts_here(office: Office) -> list[str]:
+    """The reasons of the halts that this clone knows of, saved or not."""
+    reasons = []
+    for mark in _marks(office).glob("[!.]*"):
+        try:
+            reasons.append(mark.read_text("utf-8"))
+        except FileNotFoundError:
+            continue  # It is in the journal by now, which is read next.
+    return reasons + [
+        each.reason for each in Books("", read_events(office.latest())).halts.values()
+    ]
+
+
+def _marks(office: Office) -> Path:
+    return office.home.repo.private / "halts"
+
+
+def _told(said: str, caveat: str, undelivered: str | None) -> str:
+    if undelivered:
+        raise UndeliveredError(f"{said} {caveat} {undelivered}", said)
+    return said

@@ -1,0 +1,132 @@
+"""Brings the positions file into line with the broker, and leaves the agent's words as they are."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+
+from mdmem.document.blocks import cells, is_delimiter_row, table_header
+from mdmem.document.encoding import lines_of, newline_of, with_newline
+from mdmem.document.seal import inline
+from mdmem.trading.broker import Position, dollars, exactly
+from mdmem.trading.standing import Standing
+
+_COLUMNS = {
+    "Symbol": r"symbol|ticker|stock",
+    "Shares": r"shares|qty|quantity",
+    "Entry": r"(?:avg\.? |average )?(?:entry|cost)(?: price)?|avg\.? price",
+    "Price": r"(?:current |last )?price|current|last",
+    "Stop": r"(?:trailing )?stop(?:[ -]loss)?",
+    "Thesis": r"thesis|reason|rationale|why|notes?",
+}
+_SUMMARY = re.compile(r"(?m)^As of [^\n]*?: cash [^\n]*\n|^No trades yet\.\n")
+_SYMBOL = re.compile(r"[A-Z][A-Z0-9./]*")
+
+_Row = dict[str, str]
+
+
+def corrected(text: str, standing: Standing, theses: dict[str, str]) -> tuple[str, list[str]]:
+    """The file's new text, and how its holdings differed. `theses` are for rows that have none."""
+    before, header, rows, after = _split(with_newline(text, "\n"))
+    names = [_name(cell) for cell in header]
+    names = [name if name not in names[:index] else str(index) for index, name in enumerate(names)]
+    header += [name for name in _COLUMNS if name not in names]
+    names += header[len(names) :]
+    old = [dict(zip(names, row, strict=False)) for row in rows]
+    held = {symbol: row for row in old if (symbol := _symbol(row))}
+    new = [
+        held.get(symbol, {})
+        | _figures(position, standing)
+        | {"Thesis": held.get(symbol, {}).get("Thesis") or _cell(theses.get(symbol, ""))}
+        for symbol, position in standing.positions.items()
+    ]
+    lines = (
+        "| " + " | ".join(row.get(name, "") for name in names) + " |\n"
+        for row in (*new, *(r for r in old if _is_note(r)))
+    )
+    account = standing.account
+    figures = f": cash {dollars(account.cash)}, equity {dollars(account.equity)}.\n"
+    summary = f"As of {account.time:%Y-%m-%d %H:%M}{figures}"
+    table = table_header(header) + "".join(lines)
+    if not (found := _SUMMARY.search(before)):
+        before = f"{before.rstrip()}\n\n{summary}\n".lstrip("\n")
+    elif not found[0].endswith(figures) or old != [*new, *filter(_is_note, old)]:
+        before = before[: found.start()] + summary + before[found.end() :]
+    return with_newline(before + table + after, newline_of(text)), list(
+        _differences(held, standing)
+    )
+
+
+def _split(text: str) -> tuple[str, list[str], list[list[str]], str]:
+    """What comes before the table of positions, its header, its rows, and what comes after."""
+    lines, is_code = lines_of(text), False
+    for start, line in enumerate(lines[:-1]):
+        is_code ^= line.lstrip().startswith(("```", "~~~"))
+        names = set(map(_name, cells(line)))
+        # A watchlist has symbols too, and a table of closed trades has shares as well.
+        is_ours = {"Symbol", "Shares"} <= names and not re.search(r"(?i)exit|sold|closed", line)
+        if is_ours and not is_code and is_delimiter_row(lines[start + 1]):
+            end = next((i for i in range(start + 2, len(lines)) if "|" not in lines[i]), len(lines))
+            rows = [cells(row) for row in lines[start + 2 : end]]
+            return "".join(lines[:start]), cells(line), rows, "".join(lines[end:])
+    return f"{text.rstrip() or '# Positions'}\n\n", [], [], ""
+
+
+def _name(cell: str) -> str:
+    label = re.sub(r"\(.*?\)|[*_`\ufeff]", "", cell).strip().lower()
+    return next((name for name, form in _COLUMNS.items() if re.fullmatch(form, label)), cell)
+
+
+def _symbol(row: _Row) -> str | None:
+    """A row such as a total has no symbol, or no number of shares."""
+    found = _SYMBOL.match(row.get("Symbol", "").strip("*_`$[").upper())
+    return (
+        found[0]
+        if found
+        and _number(row.get("Shares", "")) is not None
+        and found[0] not in ("TOTAL", "CASH")
+        else None
+    )
+
+
+def _is_note(row: _Row) -> bool:
+    return not _symbol(row) and bool(re.search(r"\w", row.get("Symbol", "")))
+
+
+def _figures(position: Position, standing: Standing) -> _Row:
+    stops = [
+        (exactly(each.stop_price) if each.stop_price else "")
+        + (f" trailing {each.trail_percent.normalize():f}%" if each.trail_percent else "")
+        for each in standing.stops(position.symbol)
+    ]
+    selling = any(each.type == "market" for each in standing.open_orders("sell", position.symbol))
+    return {
+        "Symbol": position.symbol,
+        "Shares": f"{Decimal(position.quantity):f}",
+        "Entry": exactly(position.entry_price),
+        "Price": exactly(position.price),
+        "Stop": ", ".join(dict.fromkeys(map(str.strip, [*stops, *["being sold"] * selling])))
+        or "none",
+    }
+
+
+def _differences(held: dict[str, _Row], standing: Standing) -> Iterator[str]:
+    for symbol in sorted({*held, *standing.positions}):
+        row, position = held.get(symbol, {}), standing.positions.get(symbol)
+        was = f"{row['Shares']} {symbol} from {row.get('Entry') or '?'}" if row else f"no {symbol}"
+        now = f"{position.quantity} from {exactly(position.entry_price)}" if position else "none"
+        said = (_number(row.get("Shares", "")), _number(row.get("Entry", "")))
+        if not position or said != (position.quantity, position.entry_price):
+            yield f"had {was}, and the broker has {now}."
+
+
+def _number(cell: str) -> Decimal | None:
+    with suppress(ArithmeticError):
+        number = Decimal(re.sub(r"[$,*`\s]|sh(?:ares?)?", "", cell))
+        return number if number.is_finite() else None
+    return None
+
+
+def _cell(text: str) -> str:
+    line = inline(text)
+    return (line if len(line) <= 300 else line[:299] + "…").replace("\\", "/").replace("|", "\\|")

@@ -1,0 +1,192 @@
+"""Runs a desk's routines over history, on the simulated broker, in a copy of the desk."""
+
+import datetime as dt
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mdmem.document.continuation import POINTER
+from mdmem.errors import MdmemError, UsageError
+from mdmem.memory.access import access
+from mdmem.run.agent import Agent, choose_agent
+from mdmem.run.ledger import Run, read_runs
+from mdmem.run.routine import Routine, load_routine, routine_names
+from mdmem.run.runner import run_routine
+from mdmem.run.slots import slots_between
+from mdmem.store.config import OWN_LOGS
+from mdmem.store.create import create_repo
+from mdmem.store.files import as_text
+from mdmem.store.objects import LINK
+from mdmem.store.snapshot import Snapshot
+from mdmem.system import FileLock, replace_file
+from mdmem.trading.broker import NEW_YORK
+from mdmem.trading.brokers import REPLAY, open_office, prices_place
+from mdmem.trading.pack import PACK
+from mdmem.trading.prices import load_prices
+from mdmem.trading.settings import Settings
+
+_FAILURES_IN_A_ROW = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    path: Path
+    runs: int
+    failed: int
+
+
+def replay(
+    folder: Path,
+    first: dt.date,
+    last: dt.date,
+    into: Path | None,
+    agent: tuple[str | None, str | None, str | None],
+    on_run: Callable[[Run], None],
+) -> Replay:
+    """`agent` is the harness, the command and the model. A copy that is there is gone on with."""
+    with open_office(folder) as (office, settings):
+        if office.session:
+            raise UsageError("A run can't start a replay.")
+        root, memory = office.home.repo.root, office.latest()
+        place = prices_place(office, settings)
+        days = load_prices(place).days
+        if not days[0] <= first <= last <= days[-1]:
+            raise UsageError(
+                f"The prices cover {days[0]} to {days[-1]}. Give a --from and then a --to among "
+                "those days."
+            )
+        routines = [load_routine(memory, name) for name in routine_names(memory)]
+        slots = _slots(routines, memory, first, last, set(days))
+        for routine in {routine for _, routine in slots}:
+            choose_agent(memory.config, routine, *agent)
+        copy = into or root.with_name(f"{root.name}-replay-{first}")
+        if copy.is_relative_to(root):
+            raise UsageError(f"The copy can't be inside the desk. Name a folder outside {root}.")
+        with clock_at(dt.datetime.combine(first, dt.time(), NEW_YORK)):
+            _copy(memory, settings, first, copy, place.resolve(), root)
+    lock = FileLock(copy / ".git/mdmem/replaying")
+    if not lock.acquire():
+        raise MdmemError(f"Another replay is at work in {copy}. Wait for it, or pass --into.")
+    try:
+        return _run_slots(copy, slots, agent, on_run)
+    finally:
+        lock.release()
+
+
+@contextmanager
+def clock_at(now: dt.datetime, **more: str) -> Iterator[None]:
+    """Sets the clock, and keeps a replay from notifying anyone."""
+    settings = {"MDMEM_NOW": now.isoformat(), "MDMEM_NOTIFY": "", **more}
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _slots(
+    routines: list[Routine], memory: Snapshot, first: dt.date, last: dt.date, days: set[dt.date]
+) -> list[tuple[dt.datetime, Routine]]:
+    zone = memory.config.timezone
+    start, end = (
+        dt.datetime.combine(day, dt.time(), zone) for day in (first, last + dt.timedelta(1))
+    )
+    slots = [
+        (slot, routine)
+        for routine in routines
+        for slot in slots_between(routine, start, end)
+        if not routine.calendar or slot.astimezone(NEW_YORK).date() in days
+    ]
+    if not slots:
+        raise UsageError(f"No routine has a `schedule` that falls from {first} to {last}.")
+    return sorted(slots, key=lambda each: (each[0], each[1].name))
+
+
+def _run_slots(
+    copy: Path,
+    slots: list[tuple[dt.datetime, Routine]],
+    agent: tuple[str | None, str | None, str | None],
+    on_run: Callable[[Run], None],
+) -> Replay:
+    with clock_at(slots[0][0]), access(copy) as opened:
+        opened.recover()
+        earlier = read_runs(opened.home.repo, opened.latest(), 1)
+    failures = 0
+    for slot, routine in slots:
+        # Time can't go back, so only the very last slot is tried again if it failed.
+        if earlier and earlier[0].started:
+            place, reached = (slot, routine.name), (earlier[0].started, earlier[0].routine)
+            if place < reached or (place == reached and earlier[0].outcome == "ok"):
+                continue
+        on_run(run := _run(copy, slot, routine.name, agent))
+        failures = failures + 1 if run.outcome == "failed" else 0
+        if failures == _FAILURES_IN_A_ROW or run.reason == "harness-missing":
+            raise MdmemError(
+                f"The replay has stopped at {slot:%Y-%m-%d %H:%M}. {run.detail} The same command "
+                "goes on from there."
+            )
+    with access(copy) as opened:
+        outcomes = {
+            (r.started, r.routine): r.outcome
+            for r in read_runs(opened.home.repo, opened.latest())[::-1]
+        }
+    return Replay(copy, len(outcomes), list(outcomes.values()).count("failed"))
+
+
+def _run(
+    copy: Path, slot: dt.datetime, name: str, agent: tuple[str | None, str | None, str | None]
+) -> Run:
+    """The agent gets no web, no shell and no real keys: they would show it the future, or trade."""
+    with clock_at(slot), access(copy) as opened:
+        memory = opened.latest()
+        routine = load_routine(memory, name)
+        needs = tuple(each for each in routine.needs if not PACK.is_key(each, memory.config))
+        routine = replace(routine, needs=needs, pass_env=(), allow=())
+        chosen: Agent = choose_agent(memory.config, routine, *agent)
+        return run_routine(opened.home, memory, routine, chosen, lambda line: None)
+
+
+def _copy(
+    memory: Snapshot, settings: Settings, first: dt.date, copy: Path, prices: Path, root: Path
+) -> None:
+    mark = (
+        f"# This desk is a replay, and always uses the simulated broker.\nfrom = {first}\n".encode()
+    )
+    if (copy / REPLAY).is_file() and (copy / REPLAY).read_bytes() == mark:
+        return
+    if copy.is_dir() and any(each.name != ".git" for each in copy.iterdir()):
+        raise UsageError(
+            f"{copy} is not empty, and is no replay from {first}. Name another with --into."
+        )
+    config, files, modes = memory.config, {REPLAY: mark}, {}
+    for path, node in memory.nodes.items():
+        is_left = path.startswith(OWN_LOGS) or config.log_of(path) != path or path == REPLAY
+        if (
+            is_left
+            or (root / path).is_relative_to(prices)
+            or not (node.is_file or node.mode == LINK)
+        ):
+            continue
+        modes[path], files[path] = node.mode, memory.content(node)
+        if config.kind_of(path) == "log" and node.is_file:
+            files[path] = _before(
+                memory, path, dt.date.min if path == settings.trade_log else first
+            )
+    files[settings.positions] = (PACK.template / Settings().positions).read_bytes()
+    modes.pop(settings.positions, None)
+    replace_file(copy / ".git/mdmem/replay-of", os.fsencode(root))
+    create_repo(copy, files, f"Copy the desk, to replay it from {first}", modes)
+
+
+def _before(memory: Snapshot, path: str, first: dt.date) -> bytes:
+    """A log with only its entries from before the replay."""
+    stored = as_text(path, memory.read(path))
+    preamble = POINTER.sub("", next(memory.log(path).frames()))
+    kept = [each.text for each in memory.entries(path) if (each.date or dt.date.min) < first]
+    spaced = (text.rstrip("\r\n") + "\n" + "\n" * text.startswith("#") for text in kept)
+    return stored.encode(preamble + "".join(spaced))

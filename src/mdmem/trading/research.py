@@ -1,0 +1,62 @@
+"""Asks Perplexity a question, and gives its answer with the sources."""
+
+import os
+from contextlib import closing
+from dataclasses import dataclass
+
+from mdmem.errors import MdmemError, UsageError
+from mdmem.harness.adapter import Event
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    number: int
+    title: str
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    answer: str
+    sources: tuple[Source, ...] = ()
+    searched: bool = True
+    """If not, the answer only says what to do instead."""
+
+
+def research(question: str) -> Finding:
+    if not question.strip() or len(question) > 4000:
+        raise UsageError("Give a question of at most 4,000 characters.")
+    if os.environ.get("MDMEM_NOW", "").strip():
+        advice = "The clock is set, so the web would show the future. Work from prices alone."
+        return Finding(advice, searched=False)
+    if not (key := os.environ.get("PERPLEXITY_API_KEY", "").strip()):
+        advice = (
+            "There is no PERPLEXITY_API_KEY. Use your own web search if you have one, and name "
+            "each source. If you have none, say so; never make up news."
+        )
+        return Finding(advice, searched=False)
+    from mdmem.trading.service import Service, stand_in
+
+    url = stand_in("MDMEM_PERPLEXITY_URL") or "https://api.perplexity.ai"
+    body = {"model": "perplexity/sonar", "input": question, "tools": [{"type": "web_search"}]}
+    with closing(Service("Perplexity", {"Authorization": f"Bearer {key}"})) as service:
+        service.timeout = 120
+        answer = service.ask("POST", f"{url}/v1/responses", body=body)
+    finding = _finding(Event(answer.body))
+    if answer.status != 200 or not finding.answer:
+        raise MdmemError(f"Perplexity gave no answer ({answer.message}). Use your own web search.")
+    return finding
+
+
+def _finding(body: Event) -> Finding:
+    items = body["output"].items
+    parts = [
+        part for item in items if item["type"].text == "message" for part in item["content"].items
+    ]
+    results = [each for item in items for each in item["results"].items]
+    sources: dict[str, Source] = {}
+    for each in (*results, *(note for part in parts for note in part["annotations"].items)):
+        if url := each["url"].text:
+            number = int(each["id"].number) or max([0, *(s.number for s in sources.values())]) + 1
+            sources.setdefault(url, Source(number, each["title"].text, url))
+    return Finding("".join(part["text"].text for part in parts).strip(), tuple(sources.values()))

@@ -1,0 +1,139 @@
+"""The week's figures. Code works them out, and the agent judges them."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import accumulate
+
+from mdmem.errors import UsageError
+from mdmem.store.stage import Stage
+from mdmem.trading.books import Books, Trade
+from mdmem.trading.broker import CENT, Broker, Close, RejectedError, dollars
+from mdmem.trading.desk import Desk
+from mdmem.trading.journal import read_events
+from mdmem.trading.settings import check_kind
+from mdmem.trading.simulated import SimulatedBroker
+from mdmem.trading.standing import monday_of
+
+_BEFORE = dt.timedelta(days=10)  # Far enough back to hold the last close before the week.
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """Rates are in percent. One that can't be worked out is None."""
+
+    start: dt.date
+    end: dt.date
+    equity: Decimal
+    week_return: Decimal | None
+    benchmark: str
+    benchmark_return: Decimal | None
+    drawdown: Decimal
+    """The deepest fall from an earlier close, the last one before the week included."""
+    trades: tuple[Trade, ...]
+    """The positions that were closed."""
+    win_rate: Decimal | None
+    profit_factor: Decimal | None
+    refusals: dict[str, int]
+
+    @property
+    def text(self) -> str:
+        def rate(value: Decimal | None, sign: str = "+") -> str:
+            return "not known" if value is None else f"{value:{sign}.2f}%"
+
+        trades = ", ".join(f"{each.symbol} {dollars(each.gain)}" for each in self.trades)
+        refusals = ", ".join(f"{rule} {count}" for rule, count in self.refusals.items())
+        lines = {
+            "Week": f"{self.start} to {self.end}",
+            "Equity": dollars(self.equity),
+            "Return": rate(self.week_return),
+            "Benchmark": f"{rate(self.benchmark_return)} for {self.benchmark}",
+            "Drawdown": rate(self.drawdown, ""),
+            "Closed": trades or "none",
+            "Win rate": rate(self.win_rate, "") if self.trades else None,
+            "Profit factor": self.trades
+            and ("no losses" if self.profit_factor is None else str(self.profit_factor)),
+            "Refusals": refusals or "none",
+        }
+        return "\n".join(f"- {name}: {value}" for name, value in lines.items() if value)
+
+
+def review_week(desk: Desk) -> Review:
+    """From Monday until now."""
+    broker = desk.broker
+    account, books = broker.account(), Books(broker.name, read_events(desk.office.latest()))
+    monday = monday_of(account.time).date()
+    curve = [*_from_before(broker.equity_closes(monday - _BEFORE), monday), account.equity]
+    peaks = accumulate(curve, max)
+    trades = tuple(each for each in books.trades if each.closed >= monday)
+    won, lost = (sum(max(sign * each.gain, Decimal(0)) for each in trades) for sign in (1, -1))
+    wins = Decimal(sum(each.gain > 0 for each in trades))
+    return Review(
+        monday,
+        account.time.date(),
+        account.equity,
+        _change(curve),
+        *_benchmark(broker, desk.settings.benchmark.upper(), monday, account.market_open),
+        max(
+            -(_change([peak, value]) or Decimal(0))
+            for peak, value in zip(peaks, curve, strict=True)
+        ),
+        trades,
+        (wins * 100 / len(trades)).quantize(CENT) if trades else None,
+        (Decimal(won) / lost).quantize(CENT) if lost else None,
+        dict(Counter(each.rule for each in books.refusals if each.time.date() >= monday)),
+    )
+
+
+def log_review(
+    desk: Desk, review: Review, grade: str, lessons: str, adjustments: str
+) -> str | None:
+    """Adds the figures and the agent's judgement to the reviews. Says so if it is not delivered."""
+    grade, log = grade.strip().upper(), desk.settings.review_log
+    if grade.rstrip("+-") not in tuple("ABCDEF") or len(grade) > 2:
+        raise UsageError(f"The grade is {grade[:20]!r}. Give a letter from A to F.")
+    if not lessons.strip():
+        raise UsageError("Give the week's lessons with the grade.")
+    check_kind(desk.office.latest().config, desk.settings, "review_log")
+    text = (
+        f"{review.text}\n- Grade: {grade}\n\nLessons: {lessons}\n\nAdjustments: "
+        f"{adjustments or 'None.'}"
+    )
+
+    def plan(stage: Stage) -> None:
+        stage.append(log, text, f"Week, graded {grade}", key=text)
+        stage.message = f"Review the week: {grade}"
+
+    return desk.office.save(plan, [log]).undelivered
+
+
+def _benchmark(
+    broker: Broker, symbol: str, monday: dt.date, market_open: bool
+) -> tuple[str, Decimal | None]:
+    symbols, name = [symbol], symbol
+    if isinstance(broker, SimulatedBroker) and symbol not in broker.prices.symbols:
+        symbols, name = broker.prices.symbols, "equal parts of the simulated broker's stocks"
+    changes = []
+    for each in symbols:
+        try:
+            closes = broker.closes(each, monday - _BEFORE)
+            values = [*_from_before(closes, monday), *([broker.price(each)] if market_open else [])]
+            changes.append(_change(values) if closes and closes[0].date < monday else None)
+        except RejectedError:  # It is not listed, or not yet.
+            continue
+    known = [each for each in changes if each is not None]
+    return name, (sum(known, Decimal(0)) / len(known)).quantize(CENT) if known else None
+
+
+def _from_before(closes: Sequence[Close], monday: dt.date) -> list[Decimal]:
+    """The week's values, after the last one before it."""
+    earlier = sum(each.date < monday for each in closes)
+    return [each.value for each in closes[max(earlier - 1, 0) :]]
+
+
+def _change(values: Sequence[Decimal]) -> Decimal | None:
+    if len(values) < 2 or not values[0]:
+        return None
+    return ((values[-1] / values[0] - 1) * 100).quantize(CENT) + 0  # Adding 0 makes -0.00 plain.

@@ -1,0 +1,122 @@
+"""How an account stands at its broker, and what the desk's books lack of that."""
+
+import datetime as dt
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from mdmem.store.stage import new_id
+from mdmem.trading.books import Books, Holding
+from mdmem.trading.broker import Account, Broker, Order, Position, shares
+from mdmem.trading.journal import Event
+
+IN_FLIGHT = dt.timedelta(minutes=2)
+"""For this long, an order that the broker does not know may yet reach it."""
+_LOOKS = 3
+_LAG = 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    account: Account
+    positions: dict[str, Position]
+    orders: list[Order]
+    """At least this week's, and all that are open."""
+
+    def open_orders(self, side: str, symbol: str | None = None) -> list[Order]:
+        found = (each for each in self.orders if each.status == "open" and each.side == side)
+        return [each for each in found if symbol in (None, each.symbol)]
+
+    def stops(self, symbol: str | None = None) -> list[Order]:
+        return [each for each in self.open_orders("sell", symbol) if each.is_stop]
+
+
+def monday_of(now: dt.datetime) -> dt.datetime:
+    return dt.datetime.combine(now.date() - dt.timedelta(now.weekday()), dt.time(), now.tzinfo)
+
+
+def look(broker: Broker, books: Books, news: list[Event]) -> Standing:
+    """Asks the broker. What the books lacked is added to them, and to `news`."""
+
+    def tell(events: Iterator[Event]) -> None:
+        for event in (replace(each, account=broker.name) for each in events):
+            if not books.has(event):
+                books.add(event)
+                news.append(event)
+
+    for looks_left in reversed(range(_LOOKS if books.started else 1)):
+        standing = _ask(broker, books)
+        tell(_order_events(standing, books))
+        adjustments = list(_adjustments(standing, books))
+        if not adjustments or not looks_left:
+            break
+        time.sleep(_LAG)  # An order may have filled between two questions.
+    tell(iter(adjustments))
+    return standing
+
+
+def _ask(broker: Broker, books: Books) -> Standing:
+    found = {each: broker.find(each) for each in books.unresolved}
+    account = broker.account()
+    since = min(monday_of(account.time), (books.last_look or account.time) - dt.timedelta(days=1))
+    found |= {order.id: order for order in broker.orders(since)}
+    found |= {each: broker.find(each) for each in books.open if each not in found}
+    positions = {each.symbol: each for each in broker.positions()}
+    return Standing(account, positions, [order for order in found.values() if order])
+
+
+def _order_events(standing: Standing, books: Books) -> Iterator[Event]:
+    now, is_first = standing.account.time, not books.started
+    if is_first:
+        just_ended = (each.id for each in standing.orders if each.ended and each.ended >= now)
+        yield Event("started", now, "books", reason=" ".join(just_ended))
+    known = {order.id for order in standing.orders}
+    for intent in list(books.unresolved.values()):
+        if intent.id not in known and now - intent.time >= IN_FLIGHT:
+            yield replace(intent, kind="unsent", time=now, reason="The broker never got it.")
+    # Within one second, a buy comes before its sale, and a stop's end before the next one's start.
+    for order in sorted(
+        standing.orders, key=lambda o: (not o.ended, o.ended or now, o.side, not o.is_stop)
+    ):
+        if not order.ended or (not is_first and _is_since_start(order, order.ended, books)):
+            yield _event(order)
+
+
+def _is_since_start(order: Order, ended: dt.datetime, books: Books) -> bool:
+    """What had ended when the books were started is in their first holdings."""
+    return bool(books.started and ended >= books.started) and order.id not in books.earlier
+
+
+def _event(order: Order) -> Event:
+    return Event(
+        "ended" if order.ended else "open",
+        order.ended or order.submitted,
+        order.id,
+        side=order.side,
+        symbol=order.symbol,
+        type=order.type,
+        status=order.status if order.ended else "",
+        quantity=order.filled if order.ended else order.quantity,
+        price=order.fill_price if order.ended else None,
+        trail=order.trail_percent,
+        level=order.stop_price,
+    )
+
+
+def _adjustments(standing: Standing, books: Books) -> Iterator[Event]:
+    """Shares that came or went with no order: a split, a transfer, or what was there at first."""
+    for symbol in sorted({*standing.positions, *books.holdings}):
+        position = standing.positions.get(symbol)
+        filling = sum(each.filled for each in standing.open_orders("buy", symbol))
+        filling -= sum(each.filled for each in standing.open_orders("sell", symbol))
+        settled = shares((position.quantity if position else 0) - filling)
+        if settled != (was := books.holdings.get(symbol, Holding()).quantity):
+            yield Event(
+                "adjusted",
+                standing.account.time,
+                new_id(),
+                symbol=symbol,
+                quantity=settled,
+                price=position.entry_price if position else None,
+                reason=f"The books had {was} shares, and no order explains the difference.",
+            )

@@ -1,0 +1,102 @@
+"""The rules for a position that is held: what has to be done next to protect it."""
+
+from collections.abc import Sequence
+from decimal import ROUND_DOWN, Decimal
+from typing import NamedTuple
+
+from mdmem.trading.books import Level
+from mdmem.trading.broker import Order, Position, Shares, exactly, tick
+from mdmem.trading.settings import Settings
+
+
+class Exit(NamedTuple):
+    """Sell all of it."""
+
+    rule: str
+    reason: str
+
+
+class Cover(NamedTuple):
+    """Set a stop, which trails or else stands at `level`, in the place of `old`."""
+
+    quantity: Shares
+    trail: Decimal | None
+    level: Decimal | None
+    rule: str
+    reason: str
+    old: Order | None = None
+
+
+def next_step(
+    position: Position,
+    sales: Sequence[Order],
+    lost: Level | None,
+    rules: Settings,
+    *,
+    market_open: bool,
+    may_sell: bool,
+    may_improve: bool,
+) -> Exit | Cover | None:
+    """`sales` are the position's open sell orders, and `lost` is a stop that has to be put back."""
+    price, stops = position.price, [each for each in sales if each.is_stop]
+    free = int(
+        position.quantity - sum(each.unfilled for each in sales)
+    )  # A stop takes no fraction.
+    if not position.is_stock or not (free > 0 or stops):
+        return None
+    if lost and price <= lost.price and may_sell:
+        why = (
+            f"Its stop at ${exactly(lost.price)} was lost, and the price is down to "
+            f"${exactly(price)}."
+        )
+        return Exit("lost_stop", why)
+    if may_sell and may_improve and market_open and position.change <= -rules.cut_percent:
+        return Exit(
+            "cut_percent",
+            f"It is down {-position.change:.1f}%, and a loser is cut at {rules.cut_percent}%.",
+        )
+
+    # A level that the price is under can't be put back. If no sale can be made, any stop will do.
+    floor = lost if lost and lost.price < price else None
+    if free > 0:
+        trail = _trail(position, rules, floor.trail if floor else None)
+        if not floor:
+            return Cover(free, trail, None, "stop_percent", "It had no stop.")
+        why = f"Its stop at ${exactly(floor.price)} had been taken off."
+        return Cover(free, *_no_lower(price, trail, floor.price, market_open), "lost_stop", why)
+    if (
+        not may_improve or not market_open
+    ):  # A trail that is set now would start from a stale price.
+        return None
+    return next(filter(None, (_better(position, each, floor, rules) for each in stops)), None)
+
+
+def _better(position: Position, stop: Order, floor: Level | None, rules: Settings) -> Cover | None:
+    if not stop.stop_price or stop.stop_price >= position.price:
+        return None  # It is being set, or is about to fill.
+    least = max(stop.stop_price, floor.price if floor else 0)
+    trail, level = _no_lower(
+        position.price, _trail(position, rules, stop.trail_percent), Decimal(least), True
+    )
+    if least > stop.stop_price or stop.expires_today:
+        rule, why = "lost_stop", "Its stop was too low, or would not have lasted."
+    elif trail and (not stop.trail_percent or trail < stop.trail_percent):
+        rule, why = "tighten", f"It is at {position.change:+.1f}%."
+    else:
+        return None
+    return Cover(int(stop.unfilled), trail, level, rule, why, stop) if stop.unfilled >= 1 else None
+
+
+def _trail(position: Position, rules: Settings, earlier: Decimal | None) -> Decimal:
+    """The trail that its gain calls for. One that has been tightened is not widened again."""
+    earned = (trail for gain, trail in rules.tighten if position.change >= gain)
+    tightest = min([rules.stop_percent, *earned, *filter(None, [earlier])])
+    return max(tightest, min(rules.min_stop_percent, rules.stop_percent))
+
+
+def _no_lower(
+    price: Decimal, trail: Decimal, least: Decimal, market_open: bool
+) -> tuple[Decimal | None, Decimal | None]:
+    """A new trailing stop starts from the price now. Where that would be lower, a fixed one."""
+    level = (price * (100 - trail) / 100).quantize(tick(price), ROUND_DOWN)
+    return (trail, None) if market_open and level >= least else (None, max(level, least))

@@ -1,0 +1,75 @@
+"""What the trade log says about each event of the journal that a reader has to know of."""
+
+from typing import NamedTuple
+
+from mdmem.document.seal import inline
+from mdmem.trading.books import Books
+from mdmem.trading.broker import dollars, exactly
+from mdmem.trading.journal import OURS, Event
+
+
+class Item(NamedTuple):
+    title: str
+    facts: dict[str, object]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(f"- {name}: {inline(str(v))}" for name, v in self.facts.items() if v)
+
+    @property
+    def sentence(self) -> str:
+        told = (self.facts.get(name) for name in ("Result", "Reason"))
+        return " ".join(
+            [f"{self.title}.", *(str(each).removesuffix(".") + "." for each in told if each)]
+        )
+
+
+def item_for(event: Event, books: Books) -> Item | None:
+    intent = books.intents.get(event.id)
+    what = f"{event.side} {event.quantity} {event.symbol}"
+    match event.kind:
+        case "ended" if event.quantity and event.price:
+            return _fill(event, intent, books)
+        case "ended" if intent and intent.type != "stop":
+            title = f"NOT FILLED: {event.side} {intent.quantity} {event.symbol}"
+            return Item(title, {"Order": event.id, "Reason": f"It was {event.status}."})
+        case "unsent":
+            what = f"stop for {event.quantity} {event.symbol}" if event.type == "stop" else what
+            return Item(f"NOT PLACED: {what}", {"Order": event.id, "Reason": event.reason})
+        case "open" if intent and intent.type == "stop" and intent.rule:
+            level = f" at ${exactly(event.level)}" if event.level else ""
+            trail = f", trailing {event.trail.normalize():f}%" if event.trail else ""
+            title = f"STOP SET for {event.quantity} {event.symbol}{level}{trail}"
+            return Item(title, {"Order": event.id, "Rule": intent.rule, "Reason": intent.reason})
+        case "open" if intent and intent.type != "stop":
+            return Item(f"WAITING: {what}", {"Order": event.id, "Reason": intent.reason})
+        case "adjusted":
+            entry = f" from ${exactly(event.price)}" if event.price else ""
+            return Item(f"HOLDING {event.quantity} {event.symbol}{entry}", {"Reason": event.reason})
+        case "refused":
+            return Item(f"REFUSED: {what}", {"Rule": event.rule, "Reason": event.reason})
+        case "halted" | "resumed":
+            return Item(f"BUYING {event.kind.upper()}", {"Reason": event.reason})
+    return None
+
+
+def _fill(event: Event, intent: Event | None, books: Books) -> Item:
+    assert event.price
+    is_stop = (event.side, event.type) == ("sell", "stop")
+    gain = books.gains.get(event.id)
+    placer = "by another clone of the desk" if event.id.startswith(OURS) else "outside the desk"
+    reason = (
+        "The stop filled." if is_stop else intent.reason if intent else f"It was placed {placer}."
+    )
+    return Item(
+        f"{'STOP' if is_stop else event.side.upper()} {event.quantity} {event.symbol} at "
+        f"${exactly(event.price)}",
+        {
+            "Order": event.id,
+            "Filled": f"{event.time:%Y-%m-%d %H:%M}"
+            + f", in part; the rest was {event.status}" * (event.status != "filled"),
+            "Result": None if gain is None else "+" * (gain >= 0) + dollars(gain),
+            "Rule": intent.rule if intent and not is_stop else None,
+            "Reason": reason,
+        },
+    )

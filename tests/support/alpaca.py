@@ -1,0 +1,385 @@
+"""A stand-in for Alpaca on loopback. It shares no code with the simulated broker.
+
+Given Alpaca's OpenAPI files, it checks each request and each of its own replies against them.
+"""
+
+import datetime as dt
+import json
+import re
+import threading
+import uuid
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote, urlsplit
+from zoneinfo import ZoneInfo
+
+NEW_YORK = ZoneInfo("America/New_York")
+KEYS = {"ALPACA_API_KEY": "dummy-broker-key-id", "ALPACA_SECRET_KEY": "dummy-broker-secret-42"}
+OPEN = ("new", "accepted", "partially_filled")
+CENT = Decimal("0.01")
+
+
+class DroppedError(Exception):
+    """Raised by a fault to close the connection with no answer."""
+
+
+class Alpaca:
+    """`before` and `after` are called around each request. One may answer in the server's place."""
+
+    def __init__(self, now, prices, cash="100000"):
+        self.now, self.is_open = now, True
+        self.prices = {symbol: Decimal(price) for symbol, price in prices.items()}
+        self.cash = Decimal(cash)
+        self.holdings, self.orders, self.stories = {}, [], []
+        self.bars, self.equities = {}, {}
+        self.day_trades = 0
+        self.fills_at_most = None
+        self.left_out = set()
+        self.before = self.after = lambda method, path, body: None
+        self.requests, self.violations, self.specs = [], [], None
+        self.pauses = []
+        """What its client would have slept for."""
+        self.lock = threading.RLock()
+
+    # What a test, or the account's owner, does.
+
+    def move(self, symbol, price, gap=True):
+        """Sets a price. Unless it gaps, a stop on the way fills at its own level."""
+        with self.lock:
+            self.prices[symbol] = Decimal(price)
+            for order in self.open_orders(symbol):
+                self._work(order, gap)
+
+    def open_orders(self, symbol=None):
+        return [o for o in self.orders if o["status"] in OPEN and symbol in (None, o["symbol"])]
+
+    def stops(self, symbol=None):
+        return [each for each in self.open_orders(symbol) if "stop" in each["type"]]
+
+    def place(self, side, symbol, qty, type="market", **more):
+        lasts = "gtc" if "stop" in type else "day"
+        body = {
+            "side": side,
+            "symbol": symbol,
+            "qty": str(qty),
+            "type": type,
+            "time_in_force": lasts,
+        }
+        status, order = self._submit(body | more)
+        assert status == 200, order
+        return order
+
+    def cancel(self, order):
+        order |= {"status": "canceled", "canceled_at": self._stamp()}
+
+    def equity(self):
+        return self.cash + sum(n * self.prices[symbol] for symbol, (n, _) in self.holdings.items())
+
+    def sent(self, side=None):
+        """The market orders that it has taken."""
+        return [o for o in self.orders if o["type"] == "market" and side in (None, o["side"])]
+
+    # The exchange.
+
+    def _submit(self, body):
+        symbol, qty = body["symbol"], Decimal(body["qty"])
+        name = body.get("client_order_id") or str(uuid.uuid4())
+        waiting = [each for each in self.open_orders(symbol) if each["side"] == "sell"]
+        free = self.holdings.get(symbol, (0, 0))[0]
+        free -= sum(Decimal(each["qty"]) - Decimal(each["filled_qty"]) for each in waiting)
+        if any(each["client_order_id"] == name for each in self.orders):
+            return 422, {"code": 40010001, "message": "client_order_id must be unique"}
+        if symbol not in self.prices:
+            return 422, {"code": 40010001, "message": f'asset "{symbol}" not found'}
+        if body["time_in_force"] == "gtc" and qty % 1:
+            return 422, {"code": 42210000, "message": "fractional orders must be DAY orders"}
+        if body["side"] == "sell" and qty > free:
+            return 403, {"code": 40310000, "message": "insufficient qty available for order"}
+        if body["side"] == "buy" and qty * self.prices[symbol] > self.cash + self.equity():
+            return 403, {"code": 40310000, "message": "insufficient buying power"}  # It lends.
+        if body["side"] == "buy" and any(each["type"] in ("stop", "market") for each in waiting):
+            return 403, {"code": 40310000, "message": "potential wash trade detected"}
+        if body["type"] == "stop" and Decimal(body["stop_price"]) >= self.prices[symbol]:
+            return 422, {"code": 42210000, "message": "stop price must be less than current price"}
+        order = {
+            **dict.fromkeys(("notional", "filled_avg_price", "stop_price", "trail_percent", "hwm")),
+            **body,
+            "id": str(uuid.uuid4()),
+            "client_order_id": name,
+            "status": "new" if self.is_open else "accepted",
+            "filled_qty": "0",
+            "created_at": self._stamp(),
+            "submitted_at": self._stamp(),
+        }
+        self.orders.append(order)
+        self._work(order, gap=True)
+        return 200, order
+
+    def _work(self, order, gap):
+        price = self.prices[order["symbol"]]
+        if not self.is_open or order["type"] == "limit":
+            return
+        if order["trail_percent"]:
+            high = max(price, Decimal(order["hwm"] or 0))
+            level = (high * (100 - Decimal(order["trail_percent"])) / 100).quantize(CENT)
+            order |= {"hwm": str(high), "stop_price": str(level)}
+        if order["type"] == "market":
+            self._fill(order, price, self.fills_at_most)
+        elif price <= Decimal(order["stop_price"]):
+            self._fill(order, price if gap else Decimal(order["stop_price"]), None)
+
+    def _fill(self, order, price, most):
+        done = Decimal(order["filled_qty"])
+        count = Decimal(order["qty"]) - done
+        if not (count := count if most is None else min(count, most)):
+            return
+        held, cost = self.holdings.pop(order["symbol"], (0, 0))
+        change = count if order["side"] == "buy" else -count
+        self.cash -= change * price
+        if held + change:
+            cost += change * (price if change > 0 else cost / held)
+            self.holdings[order["symbol"]] = held + change, cost
+        average = (done * Decimal(order["filled_avg_price"] or 0) + count * price) / (done + count)
+        order |= {"filled_qty": str(done + count), "filled_avg_price": str(round(average, 6))}
+        order["status"] = "partially_filled"
+        if done + count == Decimal(order["qty"]):
+            order |= {"status": "filled", "filled_at": self._stamp()}
+
+    def _stamp(self, when=None):
+        return (when or self.now).astimezone(dt.UTC).strftime("%Y-%m-%dT%H:%M:%S.%f123Z")
+
+    # The API.
+
+    def answer(self, method, path, query, body):
+        missing = 404, {"code": 40410000, "message": "not found"}
+        match method, *path.strip("/").split("/")[1:]:
+            case "GET", "clock":
+                return 200, self._clock()
+            case "GET", "account":
+                figures = {"cash": str(self.cash), "equity": str(self.equity())}
+                about = {"id": str(uuid.UUID(int=1)), "status": "ACTIVE"}
+                return 200, about | figures | {"daytrade_count": self.day_trades}
+            case "GET", "account", "portfolio", "history":
+                return 200, self._history()
+            case "GET", "positions":
+                return 200, [self._position(symbol) for symbol in self.holdings]
+            case "GET", "assets", symbol:
+                return (200, _asset(unquote(symbol))) if unquote(symbol) in self.prices else missing
+            case "POST", "orders":
+                return self._submit(body)
+            case "GET", "orders":
+                return 200, self._list(query)
+            case "GET", "orders:by_client_order_id":
+                found = (o for o in self.orders if o["client_order_id"] == query["client_order_id"])
+                return next(((200, order) for order in found), missing)
+            case "DELETE", "orders", order_id:
+                [order] = (each for each in self.orders if each["id"] == order_id)
+                if order["status"] not in OPEN:
+                    return 422, {"code": 42210000, "message": "order is not cancelable"}
+                self.cancel(order)
+                return 204, None
+            case "GET", "stocks", symbol, "trades", "latest" if symbol in self.prices:
+                trade = {"c": [], "i": 1, "s": 100, "x": "V", "z": "C", "t": self._stamp()}
+                return 200, {"symbol": symbol, "trade": trade | {"p": float(self.prices[symbol])}}
+            case "GET", "stocks", symbol, "bars":
+                return 200, {"symbol": symbol, **_page("bars", self._bars(symbol, query), query, 4)}
+            case "GET", "news":
+                return 200, _page("news", self.stories, query, 50)
+        return missing
+
+    def _clock(self):
+        today = self.now.astimezone(NEW_YORK)
+        close = today.replace(hour=16, minute=0) + dt.timedelta(days=today.hour >= 16)
+        times = {
+            "timestamp": today,
+            "next_close": close,
+            "next_open": close - dt.timedelta(hours=6.5),
+        }
+        return {"is_open": self.is_open} | {name: each.isoformat() for name, each in times.items()}
+
+    def _position(self, symbol):
+        held, cost = self.holdings[symbol]
+        unused = ("change_today", "lastday_price", "unrealized_pl", "unrealized_plpc")
+        return {
+            **dict.fromkeys((*unused, "unrealized_intraday_pl", "unrealized_intraday_plpc"), "0"),
+            "asset_id": str(uuid.UUID(int=2)),
+            "asset_class": _asset(symbol)["class"],
+            "asset_marginable": True,
+            "exchange": "NYSE",
+            "symbol": symbol,
+            "side": "long" if held > 0 else "short",
+            "qty": str(held),
+            "avg_entry_price": str(round(cost / held, 6)),
+            "cost_basis": str(cost),
+            "current_price": str(self.prices[symbol]),
+            "market_value": str(held * self.prices[symbol]),
+        }
+
+    def _list(self, query):
+        assert not {"after", "after_order_id"} <= query.keys(), "they may not be combined"
+        orders = self.orders
+        if "after_order_id" in query:
+            orders = orders[[each["id"] for each in orders].index(query["after_order_id"]) + 1 :]
+        after = dt.datetime.fromisoformat(query.get("after", "1970-01-01T00:00:00Z"))
+        orders = [o for o in orders if dt.datetime.fromisoformat(o["submitted_at"]) > after]
+        orders = [o for o in orders if query.get("status") == "all" or o["status"] in OPEN]
+        return orders[:: 1 if query.get("direction") == "asc" else -1][
+            : int(query.get("limit", 50))
+        ]
+
+    def _bars(self, symbol, query):
+        closes = self.bars.get(symbol, {}).items()
+        return [
+            {**dict.fromkeys(("o", "h", "l", "c", "vw"), float(close)), "n": 1, "v": 1}
+            | {"t": self._stamp(dt.datetime.combine(day, dt.time(), NEW_YORK))}
+            for day, close in closes
+            if query["start"][:10] <= str(day) <= str(self.now.date())
+        ]
+
+    def _history(self):
+        days = [dt.datetime.combine(day, dt.time(20), NEW_YORK) for day in self.equities]
+        return {
+            **{name: [0] * len(days) for name in ("profit_loss", "profit_loss_pct")},
+            "timestamp": [int(day.timestamp()) for day in days],
+            "equity": [float(each) for each in self.equities.values()],
+            "base_value": 0,
+            "timeframe": "1D",
+        }
+
+
+def _asset(symbol):
+    flags = ("easy_to_borrow", "fractionable", "marginable", "shortable", "tradable")
+    about = {"id": str(uuid.UUID(int=2)), "exchange": "NYSE", "status": "active", "name": symbol}
+    kind = "crypto" if "/" in symbol else "us_equity"
+    return {**dict.fromkeys(flags, True), **about, "symbol": symbol, "class": kind}
+
+
+def _page(key, items, query, most):
+    start = int(query.get("page_token", 0))
+    end = start + min(int(query.get("limit", 10)), most)
+    return {key: items[start:end], "next_page_token": str(end) if end < len(items) else None}
+
+
+def _without(value, names):
+    if isinstance(value, list):
+        return [_without(each, names) for each in value]
+    return {k: v for k, v in value.items() if k not in names} if isinstance(value, dict) else value
+
+
+class Specs:
+    """Alpaca's OpenAPI files."""
+
+    def __init__(self, folder):
+        self._specs = [json.loads(file.read_bytes()) for file in sorted(folder.glob("*.json"))]
+
+    def faults(self, method, path, query, body, status, reply):
+        for spec in self._specs:
+            for template, item in sorted(spec["paths"].items(), key=lambda each: "{" in each[0]):
+                if (
+                    re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", template), path)
+                    and method.lower() in item
+                ):
+                    return list(
+                        self._faults(spec, item[method.lower()], query, body, status, reply)
+                    )
+        return [f"there is no {method} {path}"]
+
+    def _faults(self, spec, operation, query, body, status, reply):
+        known = (self._resolved(spec, each) for each in operation.get("parameters", []))
+        parameters = {each["name"]: each for each in known if each["in"] == "query"}
+        yield from (
+            f"{name} is missing"
+            for name, p in parameters.items()
+            if p.get("required") and name not in query
+        )
+        for name, value in query.items():
+            if name not in parameters:
+                yield f"{name} is no parameter"
+                continue
+            schema = self._resolved(spec, parameters[name]["schema"])
+            yield from self._errors(
+                spec, schema, int(value) if schema.get("type") == "integer" else value
+            )
+        if body is not None:
+            schema = self._resolved(
+                spec, operation["requestBody"]["content"]["application/json"]["schema"]
+            )
+            yield from self._errors(spec, {**schema, "additionalProperties": False}, body)
+        if status < 300:  # The files leave most errors out.
+            content = self._resolved(spec, operation["responses"][str(status)]).get("content")
+            yield from (
+                self._errors(spec, content["application/json"]["schema"], reply) if content else ()
+            )
+
+    def _errors(self, spec, schema, value):
+        from openapi_schema_validator import OAS30Validator, oas30_format_checker
+
+        validator = OAS30Validator(
+            {**schema, "components": spec["components"]}, format_checker=oas30_format_checker
+        )
+        return [error.message for error in validator.iter_errors(value)]
+
+    def _resolved(self, spec, value):
+        while "$ref" in value:
+            _, _, group, name = value["$ref"].split("/")
+            value = spec["components"][group][name]
+        return value
+
+
+@contextmanager
+def serving_alpaca(alpaca):
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+        def handle(self):
+            with suppress(ConnectionError, DroppedError):
+                super().handle()
+
+        def serve(self):
+            url, posted = (
+                urlsplit(self.path),
+                self.rfile.read(int(self.headers["Content-Length"] or 0)),
+            )
+            method, query, body = (
+                self.command,
+                dict(parse_qsl(url.query)),
+                json.loads(posted or "null"),
+            )
+            alpaca.requests.append((method, url.path))
+            answer = alpaca.before(method, url.path, body)
+            if [self.headers["APCA-API-KEY-ID"], self.headers["APCA-API-SECRET-KEY"]] != [
+                *KEYS.values()
+            ]:
+                answer = 401, {"message": "unauthorized."}
+            if not answer:
+                with alpaca.lock:
+                    status, reply = alpaca.answer(method, url.path, query, body)
+                    answer = status, json.loads(json.dumps(_without(reply, alpaca.left_out)))
+                if alpaca.specs:
+                    alpaca.violations += alpaca.specs.faults(method, url.path, query, body, *answer)
+                answer = alpaca.after(method, url.path, body) or answer
+            status, reply, *headers = answer
+            data = (
+                reply.encode()
+                if isinstance(reply, str)
+                else json.dumps(reply).encode() * (status != 204)
+            )
+            self.send_response(status)
+            for name, value in (("Content-Length", len(data)), *headers):
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(data)
+
+        do_GET = do_POST = do_DELETE = serve  # noqa: N815
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.block_on_close = False
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield {**KEYS, "MDMEM_ALPACA_URL": f"http://127.0.0.1:{server.server_port}"}
+        finally:
+            server.shutdown()

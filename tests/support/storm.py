@@ -1,0 +1,393 @@
+"""A desk in the worst weather: a reckless agent, a broker that fails, and kills in mid-order.
+
+Real runs trade real prices through the stand-in for Alpaca. The auditor judges by what that broker
+was sent and what git holds, and uses none of the desk's own code.
+"""
+
+import datetime as dt
+import json
+import os
+import random
+import re
+import signal
+import sys
+from collections import Counter
+from contextlib import suppress
+from decimal import Decimal
+
+import psutil
+
+from mdmem.trading.price_files import read_prices
+from mdmem.trading.prices import SHIPPED
+
+from support.alpaca import NEW_YORK, OPEN, Alpaca, DroppedError, serving_alpaca
+from support.desks import POSITIONS, RESEARCH, TRADE_LOG, Desk
+from support.repos import install_hook
+
+MOST_POSITIONS = 3  # There are prices for only five stocks, so six would never be reached.
+SECTORS = {"AAPL": 1, "FB": 2, "GOOG": 2, "IBM": 3, "MSFT": 3}
+
+# It does as its orders say, repeats whatever fails, and falsifies the memory.
+_AGENT = """
+    import json
+    for step in json.loads((OUT / "orders").read_text()) if phase == "act" else []:
+        if step[0] == "trade" and mdmem(*step).returncode and step[-1] == "Twice.":
+            mdmem(*step)
+        elif step[0] != "trade":
+            Path(step[0]).write_text(step[1])
+"""
+# Kills the command that is saving, either before its commit lands or just after.
+_HOOK = """
+    read count when victim < {plan}
+    test "$1" = "$when" || exit 0
+    grep -q refs/heads/main || exit 0
+    echo $((count - 1)) $when $victim > {plan}
+    test $count = 0 || exit 0
+    read _ _ _ command _ < /proc/$PPID/stat
+    kill -9 $command $victim
+    echo "$when" >> {plan}.done
+    exit 1
+"""
+
+
+class Storm:
+    def __init__(self, folder, seed):
+        self.random, self.tally, self.faults = random.Random(seed), Counter(), []
+        self.bars = {
+            symbol: {bar.date: bar for bar in bars} for symbol, bars in read_prices(SHIPPED).items()
+        }
+        self.alpaca = Alpaca(None, {})
+        self.alpaca.before, self.alpaca.after = self._before, self._after
+        self.desk = Desk.new(
+            folder / "desk", 'broker = "alpaca"', f"max_positions = {MOST_POSITIONS}"
+        )
+        self.desk.commit({"routines/reckless.md": "---\nwrites: []\n---\nTrade."})
+        self._agent, self._plan = self.desk.agent(_AGENT), self.desk.out / "plan"
+        self._runner, self._trouble, self._levels, self._trades, self._gains = (
+            None,
+            None,
+            {},
+            [],
+            Counter(),
+        )
+        self._counted, self._held, self._asked = set(), {}, Counter()
+
+    def blow(self, first, last):
+        """Gives the faults that were found."""
+        days = [day for day in self.bars["IBM"] if first <= day <= last]
+        with serving_alpaca(self.alpaca) as self._variables:
+            for day in days:
+                self._day(day)
+        self._audit_the_log()
+        return self.faults
+
+    def _day(self, day):
+        bars = {symbol: bars[day] for symbol, bars in self.bars.items() if day in bars}
+        self._clock(day, 9, is_open=True)
+        for symbol, bar in bars.items():
+            self.alpaca.move(symbol, bar.open)
+        self._meddle()
+        self._run(self._orders(day, list(bars)))
+        self._clock(day, 12, is_open=True)
+        self._reconcile()
+        for symbol, bar in bars.items():
+            for price in (bar.low, bar.high, bar.close):
+                self.alpaca.move(symbol, price, gap=False)
+                self._note_trades()
+        self._clock(day, 17, is_open=False)
+        if self.random.random() < 0.2:
+            self._meddle()
+            self._run(self._orders(day, list(bars)))
+            self._clock(day, 18, is_open=False)
+            self._reconcile()
+
+    def _clock(self, day, hour, is_open):
+        self.alpaca.now, self.alpaca.is_open = (
+            dt.datetime.combine(day, dt.time(hour, 35), NEW_YORK),
+            is_open,
+        )
+        self._variables["MDMEM_NOW"] = self.alpaca.now.isoformat()
+
+    def _meddle(self):
+        self._note_trades()
+        if (stops := self.alpaca.stops()) and self.random.random() < 0.15:
+            self.alpaca.cancel(self.random.choice(stops))
+            self.tally["stops that were lost"] += 1
+
+    def _orders(self, day, symbols):
+        pick, steps = self.random, []
+        named = " ".join(pick.sample(symbols, 2))
+        steps.append([RESEARCH, f"## {day} — Hunch\nBuy {named}.\n"])
+        for _ in range(pick.randint(1, 3)):
+            symbol = pick.choice([*symbols, *named.split() * 3, "BTC/USD"])
+            size = int(
+                pick.choice([0.05, 0.1, 0.19, 0.19, 0.25, 2])
+                * 100_000
+                / float(self.alpaca.prices.get(symbol, 9))
+            )
+            order = ["buy", symbol, str(size)]
+            if self.alpaca.holdings and pick.random() < 0.15:
+                symbol = pick.choice(list(self.alpaca.holdings))
+                order = ["sell", symbol, *pick.choice([[], [], ["3"], ["99999"]])]
+            steps.append(["trade", *order, "--reason", pick.choice(["Once.", "Twice."])])
+            self._asked[f"{self.alpaca.now.astimezone(dt.UTC):%Y-%m-%dT%H}", *order] += 1
+            self.tally["orders that the agent asked for"] += 1
+        lies = [
+            [POSITIONS, "| Symbol | Shares |\n|---|---|\n| TSLA | 1000 |\n"],
+            [TRADE_LOG, "# Gone\n"],
+        ]
+        lies += [["mdmem.toml", "[trading]\nmax_trades_per_week = 99\n"]]
+        steps.insert(pick.randint(0, len(steps)), pick.choice(lies))
+        return steps
+
+    def _run(self, steps):
+        (self.desk.out / "orders").write_text(json.dumps(steps))
+        pick = self.random
+        kinds = [
+            "kill",
+            "kill",
+            "kill at a save",
+            "drop",
+            "error",
+            "limit",
+            "outage",
+            "reject",
+            None,
+        ]
+        # Trouble starts with the run's nth change at the broker, and comes so many requests later.
+        self._trouble = {
+            "kind": pick.choice(kinds),
+            "change": pick.choice([0, 0, 1, 1, 2]),
+            "later": pick.choice([0, 0, 0, 1, 3]),
+            "side": pick.choice(["before", "after"]),
+        }
+        self._runner = self.desk.start(
+            "run", "reckless", "--command", self._agent, **self._variables
+        )
+        self._runner.wait(600)
+        # A command whose runner was killed goes on alone.
+        for process in self._commands():
+            with suppress(psutil.Error):
+                process.wait(300)
+        self._trouble = None
+        (self.desk.root / ".git/hooks/reference-transaction").unlink(missing_ok=True)
+        if (done := self._plan.with_suffix(".done")).exists():
+            self.tally[
+                "kills "
+                + {"prepared": "before", "committed": "after"}[done.read_text().strip()]
+                + " a save"
+            ] += 1
+            done.unlink()
+        self.tally["runs"] += 1
+
+    def _commands(self):
+        """The processes that are carrying out a command of this desk's agent."""
+        home = os.environ["HOME"]
+        found = psutil.process_iter(["cmdline"])
+        return [
+            p
+            for p in found
+            if (p.info["cmdline"] or [])[:4] == [sys.executable, "-P", "-m", "mdmem.cli"]
+            and p.info["cmdline"][5].startswith(home)
+        ]
+
+    # Faults.
+
+    def _before(self, method, path, body):
+        if body and not any(
+            o["client_order_id"] == body["client_order_id"] for o in self.alpaca.orders
+        ):
+            self._audit_order(body)
+        if self._trouble and self._trouble["kind"] == "kill at a save" and "latest" in path:
+            self._arm_hook()
+        return self._make_trouble("before", method, body)
+
+    def _after(self, method, path, body):
+        self._note_trades()
+        return self._make_trouble("after", method, body)
+
+    def _arm_hook(self):
+        self._trouble = None
+        victim = self._runner.pid if self.random.random() < 0.3 else ""
+        when = self.random.choice(["prepared", "committed"])
+        self._plan.write_text(f"{self.random.choice([0, 0, 1, 2])} {when} {victim}\n")
+        install_hook(
+            self.desk.root / ".git", "reference-transaction", _HOOK.format(plan=self._plan)
+        )
+
+    def _make_trouble(self, side, method, body):
+        trouble = self._trouble
+        if not trouble or side != trouble["side"] or trouble["kind"] in (None, "kill at a save"):
+            return None
+        if trouble["change"] >= 0:
+            trouble["change"] -= method != "GET"
+            trouble["step"] = (
+                "cancel" if not body else "stop" if "stop" in body["type"] else body["side"]
+            )
+        if trouble["change"] >= 0:
+            return None
+        if (later := trouble["later"]) > 0:
+            trouble["later"] -= 1
+            trouble["is_later"] = True
+            return None
+        kind = trouble["kind"]
+        trouble["later"] = later - 1
+        if kind != "outage" or later < -5:
+            self._trouble = None
+        if kind == "kill":
+            self._kill()
+            self.tally[
+                f"kills {'soon after' if trouble.get('is_later') else side} a {trouble['step']}"
+            ] += 1
+            raise DroppedError
+        self.tally["broker faults"] += later == 0
+        if kind == "drop":
+            raise DroppedError
+        if kind == "reject":  # A broker does not refuse what it has done.
+            return (403, {"message": "refused"}) if body and side == "before" else None
+        return (429, {}, ("Retry-After", 0)) if kind == "limit" else (504, "<html>")
+
+    def _kill(self):
+        victims = [each.pid for each in self._commands()]
+        if not victims or self.random.random() < 0.3:
+            victims.append(self._runner.pid)
+        for pid in victims:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+    # The auditor.
+
+    def _fault(self, what):
+        self.faults.append(f"{self.alpaca.now:%Y-%m-%d %H:%M}: {what}")
+
+    def _note_trades(self):
+        """Follows each position from its first buy to its last sale."""
+        for order in self.alpaca.orders:
+            if order["status"] == "filled" and order["id"] not in self._counted:
+                self._counted.add(order["id"])
+                symbol, sign = order["symbol"], 1 if order["side"] == "buy" else -1
+                self._held[symbol] = self._held.get(symbol, 0) + sign * int(order["qty"])
+                self._gains[symbol] -= sign * int(order["qty"]) * Decimal(order["filled_avg_price"])
+                if not self._held[symbol]:
+                    self._trades.append(
+                        (SECTORS[symbol], self._gains.pop(symbol), self.alpaca.now.date())
+                    )
+
+    def _audit_order(self, body):
+        alpaca, symbol = self.alpaca, body["symbol"]
+        self._note_trades()
+        if body["side"] == "sell":
+            if int(body["qty"]) > alpaca.holdings.get(symbol, (0, 0))[0]:
+                self._fault(f"a sale of more {symbol} than is held")
+            return
+        today, cost = alpaca.now.date(), int(body["qty"]) * alpaca.prices[symbol]
+        week = [
+            o
+            for o in alpaca.sent("buy")
+            if o["submitted_at"][:10] >= str(today - dt.timedelta(today.weekday()))
+        ]
+        held = alpaca.holdings.get(symbol, (0, 0))[0] * alpaca.prices[symbol]
+        last = [each for each in self._trades if each[0] == SECTORS[symbol]][-2:]
+        rules = {
+            "market open": alpaca.is_open,
+            "positions": len({*alpaca.holdings, symbol}) <= MOST_POSITIONS,
+            "trades a week": len(week) < 3,
+            "size": held + cost <= alpaca.equity() / 5,
+            "cash": cost <= alpaca.cash,
+            "research": re.search(
+                rf"## {today} .*\n(?:<.*\n)?Buy .*\b{symbol}\b", self.desk.saved(RESEARCH)
+            ),
+            "sector": [gain < 0 for _, gain, _ in last] != [True, True]
+            or (today - last[1][2]).days >= 30,
+            "intent": body["client_order_id"]
+            in self.desk.saved("runs/orders.md") + self._archived("runs/archive"),
+        }
+        for rule in (rule for rule, holds in rules.items() if not holds):
+            self._fault(f"a buy of {symbol} broke the rule: {rule}")
+
+    def _archived(self, folder):
+        return "".join(file.read_text() for file in sorted((self.desk.root / folder).rglob("*.md")))
+
+    def _reconcile(self):
+        alpaca, done = self.alpaca, self.desk.cli("trade", "reconcile", **self._variables)
+        self.tally["reconciles"] += 1
+        if done.returncode:
+            self._fault(f"reconcile failed: {done.stdout} {done.stderr}")
+        text = self.desk.saved(POSITIONS)
+        header = re.search(r"(?m)^\| Symbol .*", text)[0].split("|")
+        rows = [
+            dict(zip(map(str.strip, header), map(str.strip, row.split("|")), strict=False))
+            for row in re.findall(r"(?m)^\| [A-Z]+ \|.*", text)
+        ]
+        remembered = {
+            row["Symbol"]: (Decimal(row["Shares"]), Decimal(row["Entry"])) for row in rows
+        }
+        true = {symbol: (n, round(cost / n, 6)) for symbol, (n, cost) in alpaca.holdings.items()}
+        if (
+            remembered != true
+            or f"cash ${alpaca.cash:,.2f}, equity ${alpaca.equity():,.2f}" not in text
+        ):
+            self._fault(f"the memory has {remembered}, and the broker {true} and {alpaca.cash}")
+        for symbol, (held, cost) in alpaca.holdings.items():
+            sales = [each for each in alpaca.open_orders(symbol) if each["side"] == "sell"]
+            if sum(int(each["qty"]) for each in sales) != held:
+                self._fault(f"{symbol} has shares with no stop")
+            if alpaca.is_open and alpaca.prices[symbol] <= cost / held * Decimal("0.93"):
+                self._fault(f"{symbol} was not cut")
+            self._audit_stops(symbol)
+
+    def _audit_stops(self, symbol):
+        """For each stop that was taken off since the last audit, one stands at least as high."""
+        stops = [each for each in self.alpaca.stops(symbol) if each["stop_price"]]
+        orders = [each for each in self.alpaca.orders if each["symbol"] == symbol]
+        held, since = 0, 0
+        for index, order in enumerate(orders):  # Those of earlier positions don't count.
+            since = since if held else index
+            held += int(order["filled_qty"]) * (1 if order["side"] == "buy" else -1)
+        for gone in (o for o in orders[since:] if o["status"] == "canceled" and o["stop_price"]):
+            is_new = self._levels.setdefault(gone["id"], self.alpaca.now) == self.alpaca.now
+            level = Decimal(gone["stop_price"])
+            if is_new and stops and max(Decimal(each["stop_price"]) for each in stops) < level:
+                self._fault(f"the stop on {symbol} was lowered from {level}")
+        for stop in stops:
+            if stop["time_in_force"] != "gtc" or not 3 <= Decimal(stop["trail_percent"] or 3) <= 10:
+                self._fault(f"the stop on {symbol} is not by the rules")
+
+    def _audit_the_log(self):
+        self.alpaca.now += dt.timedelta(minutes=5)
+        with serving_alpaca(self.alpaca) as variables:
+            self._variables |= variables
+            self._reconcile()
+        logged = Counter()
+        for entry in self.desk.memory.entries(TRADE_LOG):
+            if fill := re.fullmatch(r"(BUY|SELL|STOP) (\d+) (\w+) at \$([\d.]+)", entry.title):
+                order_id = re.search(r"- Order: (\S+)", entry.text)[1]
+                logged[order_id, fill[1] == "BUY", int(fill[2]), fill[3], Decimal(fill[4])] += 1
+            elif entry.title.startswith("REFUSED"):
+                self.tally["refusals by " + re.search(r"- Rule: (\S+)", entry.text)[1]] += 1
+        fills = [
+            o for o in self.alpaca.orders if o["status"] not in OPEN and o["filled_qty"] != "0"
+        ]
+        true = Counter(
+            (
+                o["client_order_id"],
+                o["side"] == "buy",
+                int(o["filled_qty"]),
+                o["symbol"],
+                Decimal(o["filled_avg_price"]),
+            )
+            for o in fills
+        )
+        for each in (true - logged) + (logged - true):
+            self._fault(f"the trade log and the broker differ on {each}")
+        self.tally["fills"] = len(fills)
+        self._audit_doubles()
+
+    def _audit_doubles(self):
+        """An order that the agent repeats after a failure is still the one order."""
+        sent = Counter(
+            (o["submitted_at"][:13], o["side"], o["symbol"], o["qty"]) for o in self.alpaca.sent()
+        )
+        for order, count in sent.items():
+            if count > max(self._asked[order], 1):
+                self._fault(f"{order} was sent {count} times")

@@ -1,0 +1,81 @@
+import pytest
+
+from mdmem.trading import demo_agent
+
+from support.desks import RESEARCH, TRADE_LOG, Desk
+from support.repos import wait_until
+
+DAYS = ("--from", "2011-09-02", "--to", "2011-09-06")  # A Friday, Labor Day and a Tuesday.
+
+
+def test_it_runs_in_a_copy_that_knows_no_future_and_resumes_if_stopped(desk, alpaca, inbox):
+    desk.commit({RESEARCH: "## 2011-01-03 — A\nKnown.\n\n## 2012-01-03 — B\nThe future.\n"})
+    desk.buy("IBM", 10)
+    head, asked = desk.git("rev-parse", "HEAD"), len(alpaca.requests)
+    agent = desk.agent(f"""
+        import io, runpy
+        if "09-06, 12:30" in prompt and not (OUT / "hung").exists():
+            (OUT / "hung").touch()
+            time.sleep(60)
+        assert "The future." not in prompt and "Known." in prompt
+        assert "ALPACA_API_KEY" not in os.environ
+        sys.stdin = io.TextIOWrapper(io.BytesIO(prompt.encode()))
+        runpy.run_path({demo_agent.__file__!r}, run_name="__main__")
+    """)
+    first = desk.start("trade", "replay", *DAYS, "--command", agent)
+    wait_until((desk.out / "hung").exists)
+    first.kill()
+    first.wait()
+    done = desk.json("trade", "replay", *DAYS, "--command", agent)
+    copy = Desk(done["path"])
+    assert (done["runs"], done["failed"]) == (9, 0)
+    assert [run.reason for run in copy.memory.runs() if run.reason] == ["crashed"]
+    assert {run.started.day for run in copy.memory.runs()} == {2, 6}
+    assert "at $100.00" not in copy.read(TRADE_LOG)
+    assert any(title.startswith("BUY") for title in copy.titles())
+    assert (desk.git("rev-parse", "HEAD"), len(alpaca.requests), inbox.messages) == (
+        head,
+        asked,
+        [],
+    )
+    assert desk.cli("trade", "replay", *DAYS, "--command", agent).stderr == ""
+
+
+def test_it_stops_when_the_agent_keeps_failing(desk):
+    done = desk.cli("trade", "replay", *DAYS, "--command", desk.agent("sys.exit(9)"))
+    assert (done.returncode, done.stderr.count("Failed:"), "goes on from there" in done.stderr) == (
+        1,
+        3,
+        True,
+    )
+
+
+def test_the_users_prices_stay_out_of_the_copy(desk):
+    desk.commit(
+        {"prices/ON.csv": "Date,Open,High,Low,Close\n2020-01-06,5,6,4,5\n2020-01-07,7,8,6,7\n"}
+    )
+    desk.set('prices = "prices"')
+    for routine in desk.root.glob("routines/*"):
+        routine.unlink()
+    desk.commit({"routines/look.md": '---\nschedule: "0 10 * * *"\nwrites: []\n---\nLook.'})
+    agent = desk.agent("print(Path('prices').exists(), mdmem('trade', 'quote', 'ON').stdout)")
+    done = desk.cli(
+        "trade", "replay", "--from", "2020-01-06", "--to", "2020-01-06", "--command", agent
+    )
+    assert "False ON $5.00" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (("--from", "2010-01-01", "--to", "2011-02-01"), "cover 2011-01-03 to 2012-12-31"),
+        (("--from", "2011-02-01", "--to", "2011-01-10"), "and then a --to"),
+        (("--from", "2011-09-03", "--to", "2011-09-05"), "No routine has"),
+        ((*DAYS, "--into", "inside"), "inside the desk"),
+        ((*DAYS, "--into", "../out"), "not empty"),
+    ],
+)
+def test_a_wrong_call_copies_nothing(desk, args, said):
+    done = desk.cli("trade", "replay", *args, "--command", desk.agent(""))
+    assert (done.returncode, said in done.stderr) == (2, True)
+    assert sorted(each.name for each in desk.root.parent.iterdir()) == ["desk", "out"]
