@@ -6,6 +6,10 @@ from datetime import UTC, datetime, tzinfo
 from mdmem.errors import UsageError
 
 
+def is_set() -> bool:
+    return bool(os.environ.get("MDMEM_NOW", "").strip())
+
+
 def now(zone: tzinfo = UTC) -> datetime:
     """The current instant in `zone`. A set clock with no offset is read as UTC."""
     setting = os.environ.get("MDMEM_NOW", "").strip()

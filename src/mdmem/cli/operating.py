@@ -1,4 +1,4 @@
-"""The commands that keep a memory in order: syncing, status, locks and git's merge."""
+"""The commands that keep a memory in order: syncing, locks and git's merge."""
 
 import sys
 from pathlib import Path
@@ -9,7 +9,6 @@ from mdmem.cli.output import json_option, report, report_saved, say
 from mdmem.errors import UsageError
 from mdmem.memory.access import access
 from mdmem.memory.facade import Memory
-from mdmem.run.status import Status, read_status
 from mdmem.store import locks
 from mdmem.store import merge_driver as driver
 from mdmem.store.repo import Repo
@@ -24,26 +23,6 @@ def sync(folder: Path, as_json: bool) -> None:
     Example: mdmem sync
     """
     report_saved(Memory(folder).sync, as_json, lambda commit: f"In sync at {(commit or '')[:7]}.")
-
-
-@click.command()
-@json_option
-@click.pass_obj
-def status(folder: Path, as_json: bool) -> None:
-    """Show undelivered saves, open conflicts, dead runs and locks. Exits 1 on findings.
-
-    Example: mdmem status
-    """
-
-    def in_words(found: Status) -> str:
-        lines = [f"The memory is on {found.branch}, at {(found.commit or 'no commit')[:9]}."]
-        lines += [f"! {each.message}" for each in found.findings] or ["Nothing needs attention."]
-        return "\n".join([*lines, *(each.message for each in found.notes)])
-
-    with access(folder) as opened:
-        found = read_status(opened.home)
-    report(found, as_json, in_words)
-    sys.exit(1 if found.findings else 0)
 
 
 @click.command()

@@ -13,6 +13,7 @@ from mdmem.run.ledger import Run
 from mdmem.system import interrupt_on_termination
 
 _SCREENFUL = 20
+_force = click.option("--force", is_flag=True, help="Run it even if its calendar skips today.")
 
 
 @click.command()
@@ -23,6 +24,7 @@ _SCREENFUL = 20
 @click.option("--model", metavar="NAME", help="The model, as the harness names it.")
 @click.option("--command", metavar="CMD", help="Any program as the agent.")
 @click.option("--dry-run", is_flag=True, help="Print the prompt, and run nothing.")
+@_force
 @json_option
 @click.pass_obj
 def run(
@@ -32,6 +34,7 @@ def run(
     model: str | None,
     command: str | None,
     dry_run: bool,
+    force: bool,
     as_json: bool,
 ) -> None:
     """Run a routine: read, act, write, then notify.
@@ -43,16 +46,17 @@ def run(
         report({"prompt": memory.prompt(routine)}, as_json, lambda each: each["prompt"])
         return
     interrupt_on_termination()
-    done = memory.run(routine, harness=harness, command=command, model=model)
+    done = memory.run(routine, harness=harness, command=command, model=model, force=force)
     report(done, as_json, lambda each: each.message if each.reason != "undelivered" else "")
     _sum_up(done)
 
 
 @click.command()
 @click.argument("routine")
+@_force
 @json_option
 @click.pass_obj
-def begin(folder: Path, routine: str, as_json: bool) -> None:
+def begin(folder: Path, routine: str, force: bool, as_json: bool) -> None:
     """Begin a routine in this checkout, and print its prompt. For an agent that started itself.
 
     Example: mdmem begin pre-market
@@ -61,7 +65,7 @@ def begin(folder: Path, routine: str, as_json: bool) -> None:
     from mdmem.run.prompt import begun_mark
 
     interrupt_on_termination()
-    done = begun.begin(folder, routine, complain)
+    done = begun.begin(folder, routine, complain, force=force)
     if not isinstance(done, Run):  # First, since a harness may keep only the start of the output.
         complain(f"{begun_mark(done.id)}. End it with `mdmem finish` by {done.deadline:%H:%M}.")
     report(done, as_json, lambda each: "" if isinstance(each, Run) else each.prompt)

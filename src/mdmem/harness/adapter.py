@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mdmem.harness.process import run_agent, tail
-from mdmem.harness.turn import Failure, Options, Reply, Turn
+from mdmem.harness.turn import Failure, Options, Reply, Requirements, Turn
 
 _SUBJECTS = ("command", "file_path", "filePath", "path", "query", "target")
 
@@ -79,6 +79,7 @@ class Adapter(ABC):
     title: str
     install: str
     """The command that installs it."""
+    keys: tuple[str, ...] = ()
     litter: tuple[str, ...] = ()
 
     @abstractmethod
@@ -86,6 +87,9 @@ class Adapter(ABC):
 
     @abstractmethod
     def read(self, event: Event, heard: Heard) -> None: ...
+
+    def requirements(self, options: Options) -> Requirements:
+        return Requirements(self.name, self.install, self.keys)
 
     def check(self, options: Options) -> None:  # noqa: B027 (most have nothing to check)
         """Raises before a run starts if it could not work with these options."""

@@ -5,12 +5,23 @@ from importlib.util import find_spec
 
 from mdmem.errors import UsageError, missing_extra
 from mdmem.harness.adapter import Adapter, Event, Heard, Launch
-from mdmem.harness.turn import Options, Turn
+from mdmem.harness.turn import Options, Requirements, Turn
+
+_KEYS = {
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "openai": ("OPENAI_API_KEY",),
+}
 
 
 class Builtin(Adapter):
     name, title = "builtin", "The built-in agent"
     install = "pip install 'mdmem[agent]'"
+
+    def requirements(self, options: Options) -> Requirements:
+        return Requirements(
+            sys.executable, keys=_KEYS.get((options.model or "").partition(":")[0], ())
+        )
 
     def check(self, options: Options) -> None:
         if not find_spec("pydantic_ai"):

@@ -17,6 +17,7 @@ _ENVIRONMENT = {
 class Claude(Adapter):
     name, title = "claude", "Claude Code"
     install = "npm install -g @anthropic-ai/claude-code"
+    keys = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")
 
     def launch(self, turn: Turn) -> Launch:
         """It may edit the workspace. Whatever is not listed, and needs a yes, is denied."""

@@ -11,6 +11,7 @@ from mdmem.harness.turn import Turn
 class Codex(Adapter):
     name, title = "codex", "Codex"
     install = "npm install -g @openai/codex"
+    keys = ("CODEX_API_KEY",)
 
     def launch(self, turn: Turn) -> Launch:
         """It always has a shell, in a sandbox that writes only the workspace and the mailbox."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mdmem.errors import UsageError
 from mdmem.harness.process import run_agent, tail
-from mdmem.harness.turn import Options, Reply, Turn
+from mdmem.harness.turn import Options, Reply, Requirements, Turn
 
 _SHOWN_LINES = 200
 
@@ -25,6 +25,9 @@ class Command:
             ) from None
         if not self._argv:
             raise UsageError("The command is empty. Name the program that is to be the agent.")
+
+    def requirements(self, options: Options) -> Requirements:
+        return Requirements(self._argv[0])
 
     def check(self, options: Options) -> None:
         if options.model:

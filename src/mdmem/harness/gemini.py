@@ -16,6 +16,7 @@ _SETTINGS = ".gemini/settings.json"
 class Gemini(Adapter):
     name, title = "gemini", "Gemini CLI"
     install = "npm install -g @google/gemini-cli"
+    keys = ("GEMINI_API_KEY",)
     litter = (_SETTINGS,)
 
     def launch(self, turn: Turn) -> Launch:

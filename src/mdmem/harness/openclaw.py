@@ -13,6 +13,7 @@ from mdmem.harness.turn import Turn
 class OpenClaw(Adapter):
     name, title = "openclaw", "OpenClaw"
     install = "npm install -g openclaw"
+    keys = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
 
     def launch(self, turn: Turn) -> Launch:
         """Its config is the user's, with our tools and limits laid over it."""

@@ -11,6 +11,7 @@ _FILE_TOOLS = ("edit", "glob", "grep", "list", "read", "skill", "todowrite")
 class Opencode(Adapter):
     name, title = "opencode", "opencode"
     install = "npm install -g opencode-ai"
+    keys = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
     # It adds "$schema" to its settings, and installs its plugin library next to any plugins.
     litter = (
         *("opencode.json", "opencode.jsonc", ".opencode/*.json", ".opencode/*.jsonc"),

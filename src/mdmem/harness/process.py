@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from mdmem.harness.turn import Failure, Turn
 from mdmem.system import before_exec, end_group, end_tree
@@ -121,6 +121,19 @@ def _exit_failure(program: str, code: int, errors: Path) -> Failure | None:
     causes = [line for line in lines if re.search(r"(?i)error\b|unknown|invalid", line[:200])]
     said = (causes or lines or [""])[-1]
     return Failure("agent-error", f"{Path(program).name} {how}" + (f": {said}" if said else "."))
+
+
+Child = subprocess.Popen[bytes]
+
+
+def start_mdmem(
+    args: Sequence[str], environment: Mapping[str, str], stdout: IO[bytes] | None = None
+) -> Child:
+    """Starts one of mdmem's own commands. Signals reach it only if they are passed on."""
+    argv = [sys.executable, "-P", "-m", "mdmem.cli", *args]
+    return subprocess.Popen(
+        argv, stdin=subprocess.DEVNULL, stdout=stdout, env=environment, start_new_session=True
+    )
 
 
 def run_mdmem(

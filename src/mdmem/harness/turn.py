@@ -80,6 +80,16 @@ class Reply:
     cost: float | None = None
 
 
+class Requirements(NamedTuple):
+    """What a machine needs to start an agent."""
+
+    program: str
+    install: str = ""
+    """The command that installs it."""
+    keys: tuple[str, ...] = ()
+    """The variables that can log it in."""
+
+
 class Harness(Protocol):
     """Starts an agent."""
 
@@ -89,6 +99,8 @@ class Harness(Protocol):
     @property
     def litter(self) -> tuple[str, ...]:
         """Paths in the workspace that the harness itself writes. They are not the agent's work."""
+
+    def requirements(self, options: Options) -> Requirements: ...
 
     def check(self, options: Options) -> None:
         """Raises before a run starts if it could not work with these options."""

@@ -7,17 +7,22 @@ from mdmem.errors import UsageError
 from mdmem.memory.access import Access, access
 from mdmem.run.begun import Begun, begin_routine, finish_routine
 from mdmem.run.ledger import Run
+from mdmem.run.opening import Occasion
 from mdmem.run.routine import load_routine
 from mdmem.store.write import sync
 
 
-def begin(folder: Path, routine: str, progress: Callable[[str], None]) -> Begun | Run:
+def begin(
+    folder: Path, routine: str, progress: Callable[[str], None], *, force: bool = False
+) -> Begun | Run:
     """Starts a run in this checkout. Gives the run itself if that failed at once."""
     with access(folder) as opened:
         _refuse_in_workspace(opened)
         opened.recover()
         memory = sync(opened.home).snapshot
-        return begin_routine(opened.home, memory, load_routine(memory, routine), progress)
+        return begin_routine(
+            opened.home, memory, load_routine(memory, routine), Occasion(force=force), progress
+        )
 
 
 def finish(folder: Path, message: str) -> Begun | Run:

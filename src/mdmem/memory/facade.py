@@ -88,6 +88,7 @@ class Memory:
 
     def save(self, message: str | None = None, *, rules: bool = False) -> Save:
         """Saves the memory edits in the working copy, and with `rules` those to the rules too."""
+        from mdmem.run.packs import check_packs
         from mdmem.store.edits import save_edits
 
         def plan(stage: Stage) -> None:
@@ -99,7 +100,7 @@ class Memory:
             if opened.session:
                 return summarised(opened, opened.session.save(plan))
             opened.recover()
-            return summarised(opened, save_edits(opened.home, message, rules))
+            return summarised(opened, save_edits(opened.home, message, rules, check_packs))
 
     def edit(self, path: AnyPath, *, wait: float = 600) -> AbstractContextManager[OpenFile]:
         """Locks a file and reads its latest version. Set `text`, and it is saved as the block ends.
@@ -221,9 +222,14 @@ class Memory:
         harness: str | None = None,
         command: str | None = None,
         model: str | None = None,
+        force: bool = False,
     ) -> Run:
-        """Runs a routine: read, act, write, then notify. A run that fails is returned too."""
+        """Runs a routine: read, act, write, then notify. A run that fails is returned too.
+
+        On a day that its calendar has closed it is skipped, unless `force` is set.
+        """
         from mdmem.run.agent import choose_agent
+        from mdmem.run.opening import Occasion
         from mdmem.run.routine import load_routine
         from mdmem.run.runner import run_routine
         from mdmem.store.write import sync
@@ -235,7 +241,9 @@ class Memory:
             memory = _warning_of_unseen_work(opened, sync(opened.home).snapshot)
             found = load_routine(memory, routine)
             agent = choose_agent(memory.config, found, harness, command, model)
-            return run_routine(opened.home, memory, found, agent, self._progress)
+            return run_routine(
+                opened.home, memory, found, agent, Occasion(force=force), self._progress
+            )
 
     def runs(self, limit: int | None = None) -> list[Run]:
         """The ledger, newest first."""

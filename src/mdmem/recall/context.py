@@ -112,6 +112,11 @@ def build_context(
     return with_index(cache, memory, fill, progress)
 
 
+def uncut_tokens(memory: Snapshot, reading: Reading) -> int:
+    """What the rules and the state take of the budget."""
+    return count_tokens("".join(_read_whole(memory, reading)[0].values()))
+
+
 def _is_read(path: str, reading: Reading) -> bool:
     return reading.reads is None or matches(path, reading.reads)
 

@@ -25,7 +25,7 @@ from mdmem.store.secrets import redact
 _COMMANDS = ("amend", "append", "context", "entries", "runs", "save", "search", "show", "status")
 """What an agent needs. The others could start programs, or change rules."""
 
-_REPAIR_TIMEOUT = 600
+REPAIR_TIMEOUT = 600
 # A routine may list its model's key under `needs`. The repair turn can't do without that one.
 _MODEL_KEYS = (
     *("ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_", "GEMINI_", "GOOGLE_API_KEY"),
@@ -79,7 +79,7 @@ def take_turn(
     point_to_run(*run)
     tools = _tools(workspace, commands)
     # Only the runner notifies, so that no one hears of a run before it is saved.
-    ours = _without(os.environ.copy(), {*LOCATING_VARIABLES, "MDMEM_NOTIFY"})
+    ours = _without(os.environ.copy(), {*LOCATING_VARIABLES, "MDMEM_NOTIFY", "MDMEM_HEARTBEAT"})
     ours |= {"MDMEM_RUN": terms.id, "MDMEM_ROUTINE": routine.name, "MDMEM_PHASE": phase}
     theirs = _without(ours, _withheld(config, routine, phase))
     theirs["PATH"] = f"{tools.program.parent}{os.pathsep}{ours.get('PATH', os.defpath)}"
@@ -88,7 +88,7 @@ def take_turn(
         prompt,
         workspace,
         theirs,
-        routine.timeout if phase == "act" else min(routine.timeout, _REPAIR_TIMEOUT),
+        routine.timeout if phase == "act" else min(routine.timeout, REPAIR_TIMEOUT),
         session.record.folder / phase,
         progress=lambda line: progress("  " + redact(line[:4000], terms.secrets)[:200]),
         must_stop=lambda: lock_failure(session.locks.lost(ask_remote=False)),

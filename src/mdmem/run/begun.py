@@ -12,8 +12,8 @@ from mdmem.run.chats import leave_out
 from mdmem.run.checkout_session import CheckoutSession
 from mdmem.run.ending import RepairNeededError, clear_up, end_run, judge_writes, run_so_far
 from mdmem.run.ledger import Run
-from mdmem.run.notify import addresses, send_owed
-from mdmem.run.opening import Opening, RunFailedError
+from mdmem.run.notify import outcomes_to_tell, send_owed
+from mdmem.run.opening import Occasion, Opening, RunFailedError
 from mdmem.run.pointer import begun_pointer
 from mdmem.run.prompt import what_is_missing
 from mdmem.run.record import Record, Terms
@@ -44,10 +44,14 @@ def begun_terms(repo: Repo) -> Terms | None:
 
 
 def begin_routine(
-    home: Home, memory: Snapshot, routine: Routine, progress: Callable[[str], None]
+    home: Home,
+    memory: Snapshot,
+    routine: Routine,
+    occasion: Occasion,
+    progress: Callable[[str], None],
 ) -> Begun | Run:
     """Takes the locks and builds the prompt. Gives the run if it failed before that."""
-    opening = Opening(home, memory, routine, None, progress)
+    opening = Opening(home, memory, routine, None, occasion, progress)
     session, terms = opening.session, opening.session.terms
     with home.repo.writing():
         if other := begun_terms(home.repo):
@@ -59,7 +63,7 @@ def begin_routine(
         session.record.begin(terms)
     with opening.recorded():
         try:
-            opening.check_needs()
+            opening.check()
             prompt = opening.prompt(opening.read(opening.lock()))
         except RunFailedError as stop:
             failure = stop.failure
@@ -87,7 +91,6 @@ def finish_routine(home: Home, message: str, harness: str | None = None) -> Begu
     try:
         session = CheckoutSession(home, record.terms())
         session.terms.harness = harness or session.terms.harness
-        session.terms.notifies |= bool(addresses())
         ended = _finish(session, message)
     finally:
         record.alive.release()
@@ -99,6 +102,7 @@ def _finish(session: CheckoutSession, message: str) -> Begun | Run:
     terms, now = session.terms, clock.now()
     routine = load_routine(session.workspace.start, terms.routine)
     since = message.strip().removeprefix(terms.message).strip()  # Some give the whole turn's words.
+    terms.notifies = terms.notifies or outcomes_to_tell(routine)
     terms.message = f"{terms.message}\n\n{since}".strip()
     refused: list[str] = []
 

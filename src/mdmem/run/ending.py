@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mdmem.document.encoding import decode, readable
 from mdmem.harness.turn import Failure
-from mdmem.run.ledger import Run, find_run, record_failure, record_run
+from mdmem.run.ledger import VANISHED, Run, amend_run, find_run, record_run
 from mdmem.run.notify import owe
 from mdmem.run.record import Terms
 from mdmem.run.routine import Routine
@@ -21,6 +21,9 @@ from mdmem.store.secrets import redact
 from mdmem.store.stage import Refusal, Report, Stage
 from mdmem.store.write import save
 from mdmem.system import replace_file
+
+CLOSED = "market-closed"
+"""The reason of a run that is skipped by its calendar."""
 
 _MESSAGE_LENGTH = 20_000
 _DETAIL_LENGTH = 1000
@@ -40,6 +43,7 @@ def run_so_far(terms: Terms) -> Run:
         terms.id,
         terms.routine,
         started=dt.datetime.fromisoformat(terms.started),
+        slot=dt.datetime.fromisoformat(terms.slot) if terms.slot else None,
         harness=terms.harness,
         model=terms.model,
         base=terms.base,
@@ -83,7 +87,8 @@ def end_run(
 
     def conclude(stage: Stage) -> Run:
         # A crash or Ctrl-C may have come after its last save.
-        if recorded := find_run(stage.tip, run.id, archived_too=crashed):
+        recorded = find_run(stage.tip, run.id, archived_too=crashed)
+        if recorded and recorded.reason != VANISHED:
             stage.files.clear()
             stage.report.conflicts.clear()
             return recorded
@@ -93,7 +98,7 @@ def end_run(
         notes = [*run.notes, *report.notes, *(_unsettled(path) for path in conflicts)]
         ended = replace(
             run,
-            outcome="failed" if failure else "ok",
+            outcome="ok" if not failure else "skipped" if failure.reason == CLOSED else "failed",
             reason=failure and failure.reason,
             detail=failure and safe(failure.detail)[:_DETAIL_LENGTH],
             wrote=tuple(map(safe, sorted(report.wrote))),
@@ -102,7 +107,7 @@ def end_run(
             message=message,
         )
         _keep_out(session, report.refused)
-        record_run(stage, ended)
+        (amend_run if recorded else record_run)(stage, ended)
         return ended
 
     with session.home.repo.writing():
@@ -117,7 +122,8 @@ def _mark_undelivered(session: Session, run: Run, why: str) -> Run:
     """Amends the entry, and doesn't rewrite it: a push whose answer was lost may have landed."""
     earlier = f" Before that, it had failed: {run.detail}" if run.detail else ""
     failed = replace(run, outcome="failed", reason="undelivered", detail=why + earlier)
-    save(session.home, lambda stage: record_failure(stage, failed), session.writer())
+    change = Run(run.id, run.routine, "failed", failed.reason, failed.detail)
+    save(session.home, lambda stage: amend_run(stage, change), session.writer())
     return failed
 
 
@@ -146,6 +152,8 @@ def summary(run: Run) -> list[str]:
     lines = [f"Not saved: {line}." for line in run.kept_out]
     if run.kept_out:
         lines.append(f"What was not saved is kept in .git/mdmem/runs/{run.id}/kept-out.")
+    if run.outcome == "skipped":
+        return [f"Run {run.id} is skipped. {run.detail} `--force` runs it all the same."]
     if run.outcome == "failed":
         return [*lines, *run.notes, f"Run {run.id} failed ({run.reason}). {run.detail}"]
     wrote = ", ".join(run.wrote) or "only its ledger entry"
@@ -155,7 +163,7 @@ def summary(run: Run) -> list[str]:
 def clear_up(session: Session, run: Run) -> None:
     """Frees the locks and queues the notification. Then removes all but the redacted transcript."""
     session.locks.release()
-    if session.terms.notifies:
+    if run.outcome in session.terms.notifies:
         owe(session.home.repo, run)
     for folder, _, names in os.walk(session.record.folder):
         for file in (Path(folder, name) for name in names):

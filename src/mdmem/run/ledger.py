@@ -17,6 +17,9 @@ from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Stage
 
+VANISHED = "vanished"
+"""The reason of a run that another machine has given up for lost."""
+
 _FIELD = re.compile(r"(?m)^- ([a-z ]+): (.*?)\r?$")
 _LISTS = ("wrote", "kept_out", "notes")
 _VALUES: dict[str, Callable[[str], object]] = {
@@ -25,6 +28,7 @@ _VALUES: dict[str, Callable[[str], object]] = {
     "reason": str,
     "detail": str,
     "started": dt.datetime.fromisoformat,
+    "slot": dt.datetime.fromisoformat,
     "seconds": float,
     "harness": str,
     "model": str,
@@ -52,6 +56,8 @@ class Run:
     commit: str | None = None
     """The commit that has its ledger entry."""
     started: dt.datetime | None = None
+    slot: dt.datetime | None = None
+    """The time that it was scheduled for."""
     seconds: float | None = None
     harness: str | None = None
     model: str | None = None
@@ -87,11 +93,10 @@ def record_run(stage: Stage, run: Run) -> None:
     stage.trailers[history.OUTCOME] = run.outcome
 
 
-def record_failure(stage: Stage, run: Run) -> None:
-    """Stages the amendment that turns a recorded run into a failed one."""
-    entry = Entry(run.id, LEDGER, 0, None, run.routine, "")
-    stage.amend(entry, _text(Run(run.id, "", "failed", run.reason, run.detail)), own=True)
-    stage.message = f"{inline(run.routine)}: failed ({run.reason})"
+def amend_run(stage: Stage, run: Run) -> None:
+    """Stages the amendment that gives a recorded run these values in the place of its own."""
+    stage.amend(Entry(run.id, LEDGER, 0, None, run.routine, ""), _text(run), own=True)
+    stage.message = f"{inline(run.routine)}: {run.outcome}" + f" ({run.reason})" * bool(run.reason)
 
 
 def _text(run: Run) -> str:
@@ -110,11 +115,16 @@ def _text(run: Run) -> str:
 
 def read_runs(repo: Repo, memory: Snapshot, limit: int | None = None) -> list[Run]:
     """The runs, newest first."""
-    runs = list(islice(filter(None, map(_run, _newest_first(memory))), limit))
+    runs = list(islice(newest_runs(memory), limit))
     if not runs or not memory.commit:
         return runs
     commits = history.ending_commits(repo, memory.commit, limit and limit * 2 + 20)
     return [replace(run, commit=commits.get(run.id)) for run in runs]
+
+
+def newest_runs(memory: Snapshot) -> Iterator[Run]:
+    """The runs without their commits, newest first, read no further back than is asked."""
+    return filter(None, map(_run, _newest_first(memory)))
 
 
 def find_run(memory: Snapshot, run_id: str, archived_too: bool) -> Run | None:
@@ -139,6 +149,8 @@ def _newest_first(memory: Snapshot) -> Iterator[Entry]:
 def _run(entry: Entry) -> Run | None:
     values: dict[str, Any] = {}
     for text in (entry.text, *(amendment.text for amendment in entry.amendments)):
+        if "\n- outcome: " in text:
+            values |= {"reason": None, "detail": None}
         for label, value in _FIELD.findall(text):
             name = label.replace(" ", "_")
             if name in _LISTS:
@@ -148,5 +160,6 @@ def _run(entry: Entry) -> Run | None:
                     values[name] = _VALUES[name](value)
     if "routine" not in values or values.get("outcome") not in ("ok", "skipped", "failed"):
         return None
-    message = "\n".join(re.findall(r"(?m)^> ?(.*?)\r?$", entry.text))
+    texts = "\n".join(each.text for each in (entry, *entry.amendments))
+    message = "\n".join(re.findall(r"(?m)^> ?(.*?)\r?$", texts))
     return Run(entry.id, message=message, **values)

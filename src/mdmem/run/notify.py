@@ -11,6 +11,7 @@ import re
 from pathlib import Path
 
 from mdmem.run.ledger import Run
+from mdmem.run.routine import Routine
 from mdmem.store.repo import Repo
 from mdmem.system import FileLock, replace_file
 
@@ -25,6 +26,10 @@ def notification(run: Run) -> tuple[str, str]:
     return title, "\n\n".join(filter(None, paragraphs)) or "The agent left no message."
 
 
+def outcomes_to_tell(routine: Routine) -> list[str]:
+    return ["failed", *["ok"] * routine.notifies_always] if addresses() else []
+
+
 def addresses() -> list[str]:
     """The Apprise URLs in `MDMEM_NOTIFY`."""
     setting = os.environ.get("MDMEM_NOTIFY", "").strip(", \t\r\n")
@@ -33,9 +38,16 @@ def addresses() -> list[str]:
 
 def owe(repo: Repo, run: Run) -> None:
     """Queues the notification for a run that is saved."""
-    title, body = notification(run)
-    note = {"title": title, "body": body, "failed": run.outcome == "failed", "sent": []}
-    replace_file(repo.private / "owed" / f"{run.id}.json", json.dumps(note).encode(), durable=True)
+    owe_message(repo, run.id, *notification(run), failed=run.outcome != "ok")
+
+
+def owe_message(repo: Repo, name: str, title: str, body: str, *, failed: bool) -> None:
+    note = {"title": title, "body": body, "failed": failed, "sent": []}
+    replace_file(repo.private / "owed" / f"{name}.json", json.dumps(note).encode(), durable=True)
+
+
+def is_owing(repo: Repo) -> bool:
+    return any(repo.private.glob("owed/*.json"))
 
 
 def send_owed(repo: Repo) -> list[str]:
@@ -58,7 +70,7 @@ def _send_queued(file: Path, warnings: dict[str, str]) -> None:
     try:
         note, queued = json.loads(file.read_bytes()), file.stat().st_mtime_ns
     except ValueError:
-        warnings[file.name] = f"The notification for run {file.stem} was damaged, and is not sent."
+        warnings[file.name] = f"The notification {file.stem} was damaged, and is not sent."
         file.unlink()
         return
     digests = {hashlib.sha256(os.fsencode(url)).hexdigest(): url for url in addresses()}
@@ -66,7 +78,7 @@ def _send_queued(file: Path, warnings: dict[str, str]) -> None:
         if digest in note["sent"] or url in warnings:
             continue
         if warning := send(url, note["title"], note["body"], note["failed"]):
-            warnings[url] = warning
+            warnings[url] = f"{warning} The next save or tick tries again."
         else:
             note["sent"].append(digest)
     if digests.keys() <= set(note["sent"]):
@@ -76,15 +88,27 @@ def _send_queued(file: Path, warnings: dict[str, str]) -> None:
         os.utime(file, ns=(queued, queued))
 
 
-def send(address: str, title: str, body: str, failed: bool) -> str | None:
-    """Sends one notification. If that fails, gives a warning that keeps the URL secret."""
+def refusal_of(address: str) -> str | None:
+    """A warning if Apprise does not accept a URL. Like `send`'s, it keeps the URL secret."""
     import apprise
 
-    service = address.partition("://")[0][:20] if "://" in address else "an address"
+    if apprise.Apprise().add(address):
+        return None
+    return f"MDMEM_NOTIFY has a URL that Apprise does not accept ({_service(address)}). Correct it."
+
+
+def send(address: str, title: str, body: str, failed: bool) -> str | None:
+    """Sends one notification, or gives a warning."""
+    import apprise
+
     notifier = apprise.Apprise()
     if not notifier.add(address):
-        return f"MDMEM_NOTIFY has a URL that Apprise does not accept ({service}). Correct it."
+        return refusal_of(address)
     kind = apprise.NotifyType.FAILURE if failed else apprise.NotifyType.SUCCESS
     if not notifier.notify(body, title, kind, body_format=apprise.NotifyFormat.TEXT):
-        return f"The notification could not be sent ({service}). The next save tries again."
+        return f"The notification could not be sent ({_service(address)})."
     return None
+
+
+def _service(address: str) -> str:
+    return address.partition("://")[0][:20] if "://" in address else "an address"

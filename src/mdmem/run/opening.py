@@ -1,9 +1,11 @@
 """The first half of a run, whoever starts its agent: its record, its locks and its context."""
 
+import datetime as dt
 import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -12,9 +14,10 @@ from mdmem.errors import MdmemError
 from mdmem.harness.turn import Failure
 from mdmem.recall.context import BudgetError, Context, build_context
 from mdmem.run.agent import Agent
+from mdmem.run.calendar import CLOSE, NEW_YORK, closing_time, why_closed
 from mdmem.run.checkout_session import session_of
-from mdmem.run.ending import lock_failure
-from mdmem.run.notify import addresses, send
+from mdmem.run.ending import CLOSED, lock_failure
+from mdmem.run.notify import addresses, outcomes_to_tell, send
 from mdmem.run.packs import packs_of
 from mdmem.run.prompt import act_prompt, reading_for
 from mdmem.run.record import Terms, workspace_path
@@ -38,6 +41,16 @@ class RunFailedError(Exception):
         self.failure = failure
 
 
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    """What a run is started for."""
+
+    run_id: str = field(default_factory=new_id)
+    slot: dt.datetime | None = None
+    force: bool = False
+    """Whether it runs on a day that its calendar skips."""
+
+
 class Opening:
     """A run up to its prompt. With no `agent`, the agent has started itself in this checkout."""
 
@@ -47,6 +60,7 @@ class Opening:
         memory: Snapshot,
         routine: Routine,
         agent: Agent | None,
+        occasion: Occasion,
         progress: Callable[[str], None],
     ) -> None:
         self.routine, self._progress = routine, progress
@@ -54,7 +68,7 @@ class Opening:
         self._packs, self._facts = packs_of(memory.config), dict[str, str]()
         read_only = (pack.read_only(memory.config, routine) for pack in self._packs)
         reasons = {path: reason for each in read_only for path, reason in each.items()}
-        run_id = new_id()
+        run_id, self._occasion = occasion.run_id, occasion
         workspace: Path = workspace_path(home.repo, run_id) if agent else home.repo.root
         what = f"run {run_id} of {routine.name}" + ("" if agent else ", until `mdmem finish`")
         terms = Terms(
@@ -67,7 +81,8 @@ class Opening:
             secrets=list(secrets_in(os.environ, (*routine.needs, *routine.pass_env))),
             holder=Holder.here(run_id, what).description,
             locks=routine.locks(memory),
-            notifies=bool(addresses()),
+            notifies=outcomes_to_tell(routine),
+            slot=occasion.slot.isoformat() if occasion.slot else None,
             read_only=reasons,
             model=agent.options.model if agent else None,
             litter=list(agent.harness.litter) if agent else [],
@@ -92,7 +107,13 @@ class Opening:
             session.locks.abandon()
             session.record.alive.release()
 
-    def check_needs(self) -> None:
+    def check(self) -> None:
+        """Is it due, and are its needs met?"""
+        if self.routine.calendar and not self._occasion.force:
+            if closed := why_closed(self._occasion.slot or self.now):
+                raise RunFailedError(Failure(CLOSED, closed))
+            if (close := closing_time(self.now.astimezone(NEW_YORK).date())) != CLOSE:
+                self._facts["today"] = f"The NYSE closes early, at {close:%H:%M} in New York."
         if missing := [name for name in self.routine.needs if not os.environ.get(name, "").strip()]:
             detail = f"The routine needs {', '.join(missing)}. Set that where mdmem runs."
             raise RunFailedError(Failure("missing-variable", detail))

@@ -46,6 +46,15 @@ class Pack(Protocol):
     def is_key(self, variable: str, config: Config) -> bool:
         """Whether only the runner may have a variable. It is asked of unused packs too."""
 
+    def check(self, config: Config) -> None:
+        """Raises if its table is wrong."""
+
+    def variables(self, config: Config) -> Sequence[str]:
+        """The variables that it uses with this config, for an export to name."""
+
+    def examine(self, home: Home) -> str:
+        """For `doctor`: says that it is ready for a run, or raises. It changes nothing."""
+
     def read_only(self, config: Config, routine: Routine) -> Mapping[str, str]:
         """The files that a routine may not change, whatever it says, each with the reason."""
 
@@ -60,3 +69,8 @@ def load_pack(name: str) -> Pack:
 
 def packs_of(config: Config) -> list[Pack]:
     return [load_pack(name) for name in config.packs]
+
+
+def check_packs(config: Config) -> None:
+    for pack in packs_of(config):
+        pack.check(config)

@@ -29,12 +29,14 @@ class Terms:
     holder: str
     """How others are told who holds its locks."""
     locks: list[str]
-    notifies: bool
+    notifies: list[str]
+    """The outcomes that the owner is to hear of."""
     leased: list[str] = field(default_factory=list)
     base: str | None = None
     """The commit in the workspace, once that is complete."""
     phase: str = "read"
     read_only: dict[str, str] = field(default_factory=dict)
+    slot: str | None = None
     model: str | None = None
     litter: list[str] = field(default_factory=list)
     """What the harness itself writes in the workspace."""

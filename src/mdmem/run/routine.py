@@ -2,13 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from functools import partial
 
 from mdmem.document.encoding import BOM, readable, with_newline
 from mdmem.errors import UsageError, did_you_mean
-from mdmem.store.config import CONFIG, checked_allow
+from mdmem.store.config import CONFIG, checked_allow, zone_named
 from mdmem.store.files import Files
 from mdmem.store.paths import clean_pattern, is_glob, matches
 
@@ -16,6 +18,7 @@ _KEYS = (
     *("description", "schedule", "calendar", "reads", "skills"),
     *("writes", "may_write", "needs", "timeout"),
     *("harness", "model", "args", "allow", "pass_env"),
+    *("timezone", "grace", "retries", "notify"),
 )
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _DURATION = r"(\d+(?:\.\d+)?) ?(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?|$) ?"
@@ -36,14 +39,28 @@ class Routine:
     pass_env: tuple[str, ...] = ()
     """Those of a pack's keys that its agent is given."""
     timeout: float = 1800
-    schedule: str | None = None
+    schedule: tuple[str, ...] = ()
+    """Cron lines. They are checked only by what schedules, so that a run by hand still works."""
+    timezone: tzinfo | None = None
     calendar: str | None = None
+    grace: float = 1800
+    retries: int = 0
+    notifies_always: bool = True
+    lines: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """The line of each key in its file."""
     description: str | None = None
     harness: str | None = None
     model: str | None = None
     args: tuple[str, ...] | None = None
     allow: tuple[str, ...] | None = None
     """None, like `args`, where the repo's setting holds."""
+
+    @property
+    def path(self) -> str:
+        return f"routines/{self.name}.md"
+
+    def where(self, key: str) -> str:
+        return _where(self.path, self.lines, key)
 
     @property
     def writable(self) -> tuple[str, ...] | None:
@@ -55,7 +72,7 @@ class Routine:
         known = {*named, *files.config.files, *files.paths()}
         paths = (path for path in known if not is_glob(path) and matches(path, named))
         state = (path for path in paths if files.config.kind_of(path) == "state")
-        return sorted([f"routines/{self.name}.md", *state])
+        return sorted([self.path, *state])
 
     def unwritten(self, wrote: set[str]) -> list[str]:
         """The writes that are still owed."""
@@ -82,12 +99,15 @@ def load_routine(files: Files, name: str) -> Routine:
         )
     text = readable(with_newline(files.text(path).removeprefix(BOM), "\n"))
     settings, prompt = _split(path, text)
+    head = text[: len(text) - len(prompt)].split("\n")
+    lines = {line.partition(":")[0].strip("\"' "): n for n, line in enumerate(head, 1)}
+    at = partial(_where, path, lines)
     for key in settings:
         if key not in _KEYS:
-            raise UsageError(f"{path} has an unknown key {key!r}. {did_you_mean(key, _KEYS)}")
+            raise UsageError(f"{at(key)} has an unknown key {key!r}. {did_you_mean(key, _KEYS)}")
     if not prompt.strip():
         raise UsageError(f"{path} has no prompt. Write what the agent is to do below the settings.")
-    allow = _words(path, settings, "allow")
+    allow, zone = _words(path, settings, "allow"), settings.get("timezone")
     return Routine(
         name,
         prompt.strip(),
@@ -97,15 +117,48 @@ def load_routine(files: Files, name: str) -> Routine:
         may_write=_memory(files, path, settings, "may_write"),
         needs=_variables(path, settings, "needs"),
         pass_env=_variables(path, settings, "pass_env"),
-        schedule=_name(path, settings, "schedule"),
-        calendar=_name(path, settings, "calendar"),
-        timeout=_seconds(path, settings.get("timeout", "30m")),
+        schedule=_cron_lines(settings.get("schedule")),
+        timezone=zone_named(str(zone), at("timezone")) if zone else None,
+        calendar=_choice(at("calendar"), settings, "calendar", ("NYSE",)),
+        timeout=_seconds(at("timeout"), "timeout", settings.get("timeout", "30m")),
+        grace=_seconds(at("grace"), "grace", settings.get("grace", "30m")),
+        retries=_count(at("retries"), settings.get("retries", 0)),
+        notifies_always=_choice(at("notify"), settings, "notify", ("always", "failure"))
+        != "failure",
+        lines=lines,
         description=str(settings.get("description") or "").strip() or None,
         harness=_name(path, settings, "harness"),
         model=_name(path, settings, "model"),
         args=_arguments(path, settings.get("args")),
         allow=None if allow is None else checked_allow(path, allow),
     )
+
+
+def _where(path: str, lines: Mapping[str, int], key: str) -> str:
+    return f"{path}, line {lines[key]}" if key in lines else path
+
+
+def _cron_lines(value: object) -> tuple[str, ...]:
+    lines = value if isinstance(value, list) else [] if value is None else [value]
+    return tuple(" ".join(str(each).split()) for each in lines)
+
+
+def _choice(
+    where: str, settings: Mapping[str, object], key: str, choices: Sequence[str]
+) -> str | None:
+    if (value := settings.get(key)) is None:
+        return None
+    if found := [each for each in choices if each.lower() == str(value).strip().lower()]:
+        return found[0]
+    raise UsageError(
+        f"{where}: {key} is {value!r}. Write {' or '.join(choices)}, or remove the line."
+    )
+
+
+def _count(where: str, value: object) -> int:
+    if type(value) is not int or not 0 <= value <= 10:
+        raise UsageError(f"{where}: retries is {value!r}. Give a number from 0 to 10.")
+    return value
 
 
 def _split(path: str, text: str) -> tuple[dict[str, object], str]:
@@ -202,10 +255,10 @@ def _skill(files: Files, path: str, name: str) -> str:
     )
 
 
-def _seconds(path: str, value: object) -> float:
+def _seconds(path: str, key: str, value: object) -> float:
     text = str(value).strip().lower()
     if re.fullmatch(f"(?:{_DURATION})+", text[:40]):
         parts = re.findall(_DURATION, text)
         if seconds := sum(float(number) * _UNITS["".join(unit)] for number, *unit in parts):
             return seconds
-    raise UsageError(f"{path}: timeout is {value!r}. Write it like 90s, 15m or 1h30m.")
+    raise UsageError(f"{path}: {key} is {value!r}. Write it like 90s, 15m or 1h30m.")

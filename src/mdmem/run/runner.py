@@ -11,7 +11,7 @@ from mdmem.run.agent import Agent, take_turn
 from mdmem.run.ending import RepairNeededError, clear_up, end_run, judge_writes, run_so_far
 from mdmem.run.ledger import Run
 from mdmem.run.notify import send_owed
-from mdmem.run.opening import Opening, RunFailedError
+from mdmem.run.opening import Occasion, Opening, RunFailedError
 from mdmem.run.prompt import repair_prompt
 from mdmem.run.routine import Routine
 from mdmem.store.home import Home
@@ -20,14 +20,19 @@ from mdmem.store.stage import Report
 
 
 def run_routine(
-    home: Home, memory: Snapshot, routine: Routine, agent: Agent, progress: Callable[[str], None]
+    home: Home,
+    memory: Snapshot,
+    routine: Routine,
+    agent: Agent,
+    occasion: Occasion,
+    progress: Callable[[str], None],
 ) -> Run:
     """Runs a routine of `memory`, the tip that was just fetched."""
-    opening = Opening(home, memory, routine, agent, progress)
+    opening = Opening(home, memory, routine, agent, occasion, progress)
     runner, interrupt = _Runner(opening, agent, progress), None
     with opening.recorded():
         try:
-            opening.check_needs()
+            opening.check()
             context = opening.read(opening.lock())
             runner.act(opening.prompt(context))
             run = runner.write(context)

@@ -8,7 +8,7 @@ from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from mdmem.document.encoding import BOM, decode
+from mdmem.document.encoding import BOM, Decoded, decode
 from mdmem.errors import UsageError, did_you_mean
 from mdmem.store.paths import clean_pattern, is_glob, matches
 
@@ -19,6 +19,7 @@ FORMAT = 1
 ROLLOVER = 100_000
 """Bytes at which mdmem's own logs roll over, and other logs on request, unless a size is set."""
 LEDGER = "runs/ledger.md"
+CLAIMS, ALERTS = "runs/schedule.json", "runs/alerts.json"
 OWN_LOGS = "runs/"
 """The folder of the logs that only mdmem writes, such as the ledger."""
 
@@ -74,6 +75,8 @@ class Config:
         folded = path.lower()
         if folded == CONFIG:
             return "rules"
+        if path in (CLAIMS, ALERTS):
+            return None
         if is_own_log(path) or self.log_of(path) != path:
             return "log"
         if path in self.files:
@@ -132,7 +135,16 @@ def parse_config(data: bytes | None) -> Config:
         raise UsageError(f"{CONFIG} sets both harness and command. Remove one of them.")
     settings.pop("format", None)
     if "timezone" in settings:
-        settings["timezone"] = _zone(settings["timezone"].strip())
+        lines = (decode(data or b"") or Decoded("")).text.removeprefix(BOM).split("\n")
+        line = next(
+            (
+                n
+                for n, each in enumerate(lines, 1)
+                if "timezone" in each.partition("=")[0] and "#" not in each.partition("=")[0]
+            ),
+            1,
+        )
+        settings["timezone"] = zone_named(settings["timezone"], f"{CONFIG}, line {line}")
     settings["files"] = _files(settings.get("files", {}))
     settings["args"] = tuple(settings.get("args", ()))
     settings["allow"] = checked_allow(CONFIG, settings.get("allow", ()))
@@ -175,8 +187,8 @@ def _toml(data: bytes) -> dict[str, Any]:
         raise UsageError(f"{CONFIG} is not valid TOML: {error}. Correct it there.") from None
 
 
-def _zone(name: str) -> tzinfo:
-    if name.upper() == "UTC":
+def zone_named(name: str, where: str) -> tzinfo:
+    if (name := name.strip()).upper() == "UTC":
         return UTC
     import zoneinfo
 
@@ -186,7 +198,7 @@ def _zone(name: str) -> tzinfo:
         advice = did_you_mean(name, zoneinfo.available_timezones())
         if not advice.startswith("Did"):
             advice = 'Use an IANA name, such as "America/New_York".'
-        raise UsageError(f"{CONFIG} names an unknown timezone {name!r}. {advice}") from None
+        raise UsageError(f"{where}: unknown timezone {name!r}. {advice}") from None
 
 
 def _files(table: Mapping[str, object]) -> dict[str, Kind]:

@@ -18,7 +18,9 @@ from mdmem.store.write import Saved, save
 _UNMERGED = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
 
 
-def save_edits(home: Home, message: str | None, rules: bool) -> Saved[None]:
+def save_edits(
+    home: Home, message: str | None, rules: bool, check: Callable[[Config], None]
+) -> Saved[None]:
     """Saves the memory edits in the working copy, and with `rules` those to the rules too."""
     repo, worktree = home.repo, home.checkout.worktree
     with repo.writing():
@@ -29,6 +31,7 @@ def save_edits(home: Home, message: str | None, rules: bool) -> Saved[None]:
             home.fetch()
             new_config = worktree.read(CONFIG, None) if CONFIG in changed else None
             config = parse_config(new_config) if new_config else pending.latest(home).config
+            check(config)
             writer = Writer(config=config)
 
         def edits(config: Config) -> Iterable[Edit | Refusal | None]:

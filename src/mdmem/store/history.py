@@ -1,5 +1,7 @@
 """What git's history says about the memory."""
 
+import datetime as dt
+
 from mdmem.store.repo import Repo
 
 OUTCOME = "Mdmem-Outcome"
@@ -19,6 +21,15 @@ def ending_commits(repo: Repo, tip: str, limit: int | None = None) -> dict[str, 
     rows = repo.git("log", *args, *([f"-{limit}"] if limit else []), tip).splitlines()
     found = (row.split("\0") for row in reversed(rows))
     return {run: commit for commit, run, outcome in found if outcome}
+
+
+def last_change(repo: Repo, tip: str, path: str, lines: str) -> dt.datetime | None:
+    """When a line of a file that matches `lines` last changed. A shallow clone can't tell."""
+    if (repo.common_dir / "shallow").exists():
+        return None
+    args = ("-1", "--no-show-signature", "--first-parent", "--format=%ct", "-s", f"-G{lines}")
+    seconds = repo.git("log", *args, tip, "--", f":(literal){path}").strip()
+    return dt.datetime.fromtimestamp(int(seconds), dt.UTC) if seconds else None
 
 
 def one_line_log(repo: Repo, limit: int) -> list[str]:

@@ -175,6 +175,15 @@ def held_locks(home: Home) -> list[Claim]:
     return list({(claim.lock, claim.holder.id): claim for claim in claims if claim.lock}.values())
 
 
+def lapsed_leases(home: Home) -> list[Claim]:
+    """The leases that their holders neither renewed nor gave back."""
+    if leases := _anyones_leases(home):
+        with suppress(UnreachableError):
+            found = (each for each in leases.read() if not leases.is_live(each))
+            return [each.claim for each in found if each.claim and each.claim.expires]
+    return []
+
+
 def unlock(home: Home, name: str) -> list[Holder]:
     """Frees a lock, whoever holds it, and gives those who did."""
     holders = []

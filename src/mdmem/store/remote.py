@@ -59,6 +59,15 @@ class Remote:
             time.sleep(0.05)
         raise self._unreachable(done)
 
+    def mirror(self, into: str) -> None:
+        """Copies every branch to refs under `into`, and drops those that are gone."""
+        options = (*(each for each in _FETCH if each != "--no-prune"), "--prune", "--refmap=")
+        done = self._talk(
+            "fetch", *options, "--recurse-submodules=no", "--", self.name, f"+refs/heads/*:{into}*"
+        )
+        if not done.ok:
+            raise self._unreachable(done)
+
     def download(self, ref: str) -> None:
         """Gets the objects of a ref, if it is still there, and keeps no ref to them."""
         self._talk("fetch", *_FETCH, "--recurse-submodules=no", "--refmap=", "--", self.name, ref)
@@ -72,6 +81,16 @@ class Remote:
         if expecting is not None:
             options += [f"--force-with-lease={ref}:{expecting}", "--no-verify"]
         return self._talk("push", *options, "--", self.name, f"{commit or ''}:{ref}")
+
+    def try_push(self, commit: str, ref: str) -> Outcome:
+        """Goes as far with a push as can be done without changing anything."""
+        return self._talk(
+            "push", "--quiet", "--dry-run", "--no-verify", "--", self.name, f"{commit}:{ref}"
+        )
+
+    @property
+    def url(self) -> str:
+        return self._repo.settings[f"remote.{self.name}.url"]
 
     def _talk(self, *args: str) -> Outcome:
         timeout = _SHORT_TIMEOUT if self.is_impatient else _TIMEOUT

@@ -98,6 +98,7 @@ def _digest(value: str) -> str:
 def secrets_in(environment: Mapping[str, str], needs: Iterable[str] = ()) -> tuple[Secret, ...]:
     """The values of the variables that are named like secrets, or that a routine needs."""
     values = set(re.split(r"[\s,]+", environment.get("MDMEM_NOTIFY", "")))
+    values.add(environment.get("MDMEM_HEARTBEAT", "").strip())
     for name, value in environment.items():
         if (_SECRET_NAME.search(name.upper()) or name in needs) and not _SETTING_NAME.search(name):
             is_a_word = (

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from mdmem.errors import MdmemError
 from mdmem.store import pending
 from mdmem.store.archive import roll_over_logs
 from mdmem.store.config import FORMAT, Config
@@ -66,6 +67,25 @@ def save(home: Home, plan: Callable[[Stage], T], writer: Writer | None = None) -
     raise AssertionError("the last try always returns")
 
 
+def save_or_fail(home: Home, plan: Callable[[Stage], T]) -> Saved[T]:
+    """Like `save`, for a change that is worthless unless it lands now. It is never left to wait."""
+    repo = home.repo
+    with repo.writing():
+        for _ in _tries():
+            tip, base = _catch_up(home)
+            stage = Stage(repo, repo.snapshot(base), Writer())
+            value = plan(stage)
+            if not (commit := _commit(home, stage)):
+                return Saved(value, stage, stage.tip, None)
+            try:
+                if home.swap(tip, commit):
+                    _deliver(home, commit, commit)
+                    return Saved(value, stage, repo.snapshot(commit), commit)
+            except BlockedError as error:
+                raise MdmemError(f"{home.name} can't be written to, because {error}.") from None
+    raise MdmemError(f"{home.name} can't be written to, because other writers keep moving it.")
+
+
 def sync(home: Home) -> Saved[None]:
     """Catches up with the remote, and delivers what waits. It works with a broken config too."""
     return save(home, lambda stage: None, Writer(config=Config(), secrets=()))
@@ -88,6 +108,8 @@ def _commit(home: Home, stage: Stage) -> str | None:
     trailers = {"Mdmem-Format": str(FORMAT), **stage.trailers}
     ending = "".join(f"{key}: {' '.join(value.split())}\n" for key, value in trailers.items())
     message = stage.message.strip() or f"Update {listed(sorted(stage.files))}"
+    subject, _, body = message.partition("\n\n")
+    message = f"{subject}\n\n[skip ci]\n\n{body}".rstrip()  # Some hosts read only the start.
     message = redact(message, stage.writer.secrets).replace("\n---", "\n ---")
     return home.repo.commit(tree, stage.tip.commit, f"{message}\n\n{ending}")
 

@@ -1,0 +1,76 @@
+"""The commands that say whether all is well."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from mdmem.cli.output import json_option, report, table
+from mdmem.errors import UsageError
+from mdmem.memory.access import access
+from mdmem.schedule.status import RoutineStatus, Status, read_status
+
+
+@click.command()
+@click.option("--notify", is_flag=True, help="Alert once for each problem, and again on recovery.")
+@json_option
+@click.pass_obj
+def status(folder: Path, notify: bool, as_json: bool) -> None:
+    """Show each routine's last and next run, and what needs attention. Exits 1 on findings.
+
+    Example: mdmem status --notify
+    """
+    with access(folder) as opened:
+        if notify and opened.in_workspace:
+            raise UsageError("A run can't send alerts. Leave out --notify.")
+        found = read_status(opened.home, is_watchdog=notify)
+        if notify:
+            from mdmem.schedule.alerts import alert
+
+            alert(opened.home, found)
+    report(found, as_json, _in_words)
+    sys.exit(1 if found.findings else 0)
+
+
+@click.command()
+@click.option("--notify", is_flag=True, help="Also send a test message, and a heartbeat.")
+@json_option
+@click.pass_obj
+def doctor(folder: Path, notify: bool, as_json: bool) -> None:
+    """Check what a scheduled run will need on this machine. Exits 1 on a problem.
+
+    Example: mdmem doctor --notify
+    """
+    from mdmem.schedule.doctor import examine
+
+    with access(folder) as opened:
+        checks = examine(opened.home, notify)
+    report(checks, as_json, lambda _: table([[c.level, c.name, c.message] for c in checks]))
+    sys.exit(1 if any(each.level == "problem" for each in checks) else 0)
+
+
+def _in_words(found: Status) -> str:
+    parts = [f"The memory is on {found.branch}, at {(found.commit or 'no commit')[:9]}."]
+    if budget := found.budget:
+        last = f" The last run read {budget.last_context:,}." if budget.last_context else ""
+        parts[0] += (
+            f"\nRules and state take {budget.uncut / budget.tokens:.0%} of its {budget.tokens:,} "
+            f"tokens.{last}"
+        )
+    if found.routines:
+        parts.append(
+            table([["Routine", "Last run", "", "Next run", "Missed"], *map(_row, found.routines)])
+        )
+    lines = [f"! {each.message}" for each in found.findings] or ["Nothing needs attention."]
+    return "\n\n".join([*parts, "\n".join([*lines, *(each.message for each in found.notes)])])
+
+
+def _row(routine: RoutineStatus) -> list[str]:
+    last = routine.last
+    return [
+        routine.name,
+        f"{last.started:%a %Y-%m-%d %H:%M}" if last and last.started else "never",
+        (last.outcome if last else "") + f" {routine.failures} times" * (routine.failures > 1),
+        f"{routine.next:%a %Y-%m-%d %H:%M}" if routine.next else "no schedule",
+        str(routine.missed or ""),
+    ]

@@ -1,0 +1,1 @@
+"""Runs routines on time, and watches that they ran."""

@@ -1,0 +1,1 @@
+"""What another scheduler needs to call mdmem."""

@@ -1,0 +1,83 @@
+"""A GitHub Actions workflow. It names no routine: each wake-up is just a tick."""
+
+import json
+import math
+from importlib.metadata import distribution
+from pathlib import Path
+
+from mdmem.schedule.export.needs import Export, Needs, cron_field, filled
+from mdmem.schedule.slots import Wakeup, wakeups
+
+_WATCH = "41 */3 * * *"
+_LONGEST_JOB = 360  # Minutes, by GitHub's rule.
+
+
+def export_github(needs: Needs, root: Path, into: Path | None, source: str | None) -> Export:
+    crons = {
+        (_cron(each), needs.zone_of(routine))
+        for routine in needs.routines
+        for each in wakeups(routine)
+    }
+    watch = next(
+        each for each in (_WATCH, *(f"{m} */4 * * *" for m in range(60))) if each not in dict(crons)
+    )
+    secrets = [each for each in (*needs.model_keys, *needs.variables) if each.isascii()]
+    extras = [
+        "mcp",
+        *["agent"] * ("builtin" in needs.harnesses),
+        *["embeddings"] * bool(needs.memory.config.embeddings),
+    ]
+    seconds = sum((each.retries + 1) * (2 * each.timeout + 600) for each in needs.routines)
+    workflow = filled(
+        "workflow.yml",
+        schedule="".join(
+            f'    - cron: "{cron}"\n      timezone: {json.dumps(zone)}\n'
+            for cron, zone in sorted(crons)
+        ),
+        watch=watch,
+        source=json.dumps(source.replace("${{", "$ {{")) if source else "${{ vars.MDMEM_SOURCE }}",
+        extras=",".join(extras),
+        minutes=str(min(math.ceil(seconds / 60) + 10, _LONGEST_JOB)),
+        harness=filled("harness.yml", installs=" && ".join(needs.installs))
+        if needs.installs
+        else "",
+        secrets="".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in secrets),
+    )
+    advice = [
+        f"Commit it, push it, and add the secrets that you use to the repo: {', '.join(secrets)}."
+    ]
+    if not source:
+        advice.append(
+            "Set the repo's variable MDMEM_SOURCE to mdmem's git URL, as in git+https://HOST/mdmem@COMMIT."
+        )
+    if not needs.installs and "builtin" not in needs.harnesses:
+        advice.append("Add a step that installs your agent, or set `harness` and export again.")
+    advice.append(
+        "GitHub can start a job hours late, so give each routine as long a `grace` as it can bear."
+    )
+    return Export(
+        {(into or root / ".github/workflows") / "mdmem.yml": workflow}, advice="\n".join(advice)
+    )
+
+
+def _cron(wakeup: Wakeup) -> str:
+    """GitHub takes a day of the month or of the week, and wakes at most every five minutes."""
+    minutes, hours, days, months, weekdays = wakeup
+    gaps = (b - a for a, b in zip(minutes, [*minutes[1:], minutes[0] + 60], strict=True))
+    fields = (
+        cron_field(minutes, 0, 59) if min(gaps) >= 5 else "*/5",
+        cron_field(hours, 0, 23),
+        cron_field(days, 1, 31) if len(weekdays) == 7 else "*",
+        cron_field(months, 1, 12),
+        cron_field(weekdays, 0, 6),
+    )
+    return " ".join(fields)
+
+
+def own_source() -> str | None:
+    """Where this mdmem was installed from, if another machine could get it there too."""
+    origin = json.loads(distribution("mdmem").read_text("direct_url.json") or "{}")
+    commit, url = origin.get("vcs_info", {}).get("commit_id"), origin.get("url", "")
+    return (
+        f"git+{url}@{commit}" if commit and url.startswith("https://") and "@" not in url else None
+    )

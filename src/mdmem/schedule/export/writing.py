@@ -1,0 +1,38 @@
+"""Makes an export, and writes its files."""
+
+from pathlib import Path
+
+from mdmem.errors import UsageError
+from mdmem.schedule.export.claude import export_claude
+from mdmem.schedule.export.github import export_github, own_source
+from mdmem.schedule.export.local import export_cron, export_systemd
+from mdmem.schedule.export.needs import MARK, Export, read_needs
+from mdmem.store.edits import unseen_work
+from mdmem.store.home import Home
+from mdmem.store.pending import latest
+from mdmem.system import replace_file
+
+
+def export(home: Home, target: str, into: Path | None, source: str | None) -> Export:
+    """`source` is where another machine installs mdmem from. The user's own files stay."""
+    home.fetch()
+    needs, root = read_needs(latest(home)), home.repo.root
+    home.warnings += [*needs.problems, *unseen_work(home, needs.memory)]
+    done = {
+        "github": lambda: export_github(needs, root, into, source or own_source()),
+        "systemd": lambda: export_systemd(needs, root, into),
+        "cron": lambda: export_cron(needs, root),
+        "claude": lambda: export_claude(needs, source or own_source()),
+    }[target]()
+    for file in done.files:
+        if file.exists() and MARK.encode() not in file.read_bytes():
+            raise UsageError(
+                f"{file} is a file of your own. Move it, or name another folder with --into."
+            )
+    for file, text in done.files.items():
+        replace_file(
+            file,
+            text.encode("utf-8", "surrogateescape"),
+            mode=0o600 if file.suffix == ".env" else None,
+        )
+    return done

@@ -1,0 +1,216 @@
+"""How the memory's operation stands. Any clone can tell, so any can be the watchdog."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from mdmem import clock
+from mdmem.errors import MdmemError
+from mdmem.recall.context import Reading, uncut_tokens
+from mdmem.run.ledger import Run, find_run, newest_runs
+from mdmem.run.prompt import reading_for
+from mdmem.run.recovery import dead_runs
+from mdmem.run.routine import Routine
+from mdmem.schedule.agenda import Agenda
+from mdmem.schedule.slots import read_timetable, slots_after
+from mdmem.schedule.tick import MISSED, describe_missed
+from mdmem.store import pending
+from mdmem.store.branches import stranded_branches
+from mdmem.store.conflicts import open_conflicts
+from mdmem.store.home import Home
+from mdmem.store.locks import held_locks, lapsed_leases
+from mdmem.store.paths import listed
+from mdmem.store.snapshot import Snapshot
+
+_RUNS_READ = 3000
+_NEARLY_FULL = 0.9
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    kind: str
+    message: str
+    about: str = ""
+    """With the kind, it names a problem for as long as that lasts."""
+
+
+@dataclass(frozen=True, slots=True)
+class RoutineStatus:
+    name: str
+    last: Run | None
+    next: dt.datetime | None
+    failures: int
+    """In a row, up to its last run."""
+    missed: int
+    """Since its last run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    tokens: int
+    uncut: int
+    """What the rules and state take, for the routine that reads the most."""
+    last_context: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    branch: str
+    commit: str | None
+    routines: tuple[RoutineStatus, ...]
+    budget: Budget | None
+    findings: tuple[Remark, ...]
+    """What needs someone's attention."""
+    notes: tuple[Remark, ...]
+
+
+def read_status(home: Home, is_watchdog: bool = False) -> Status:
+    """Asks the remote, and changes nothing. A watchdog expects every schedule to be kept."""
+    tip = home.fetch()
+    memory = pending.latest(home)
+    findings, notes = list(_of_this_clone(home, tip)), list[Remark]()
+    routines: list[RoutineStatus] = []
+    budget = None
+    try:
+        found, broken = read_timetable(memory)
+        findings += [Remark("routine", why, name) for name, why in broken.items()]
+        agenda, runs = Agenda(home, memory, clock.now()), _since_last_success(memory, found)
+        for routine in found:
+            status, remarks = _of_routine(agenda, memory, routine, runs[routine.name])
+            routines.append(status)
+            for remark in remarks:
+                # A schedule that nothing has ever kept may just be a template's.
+                is_idle = remark.kind == "missed" and not (is_watchdog or agenda.claims)
+                (notes if is_idle or remark.kind == "running" else findings).append(remark)
+        budget = _budget(memory, found)
+        findings += _of_budget(budget)
+    except MdmemError as error:
+        findings.append(Remark("config", str(error)))
+    findings += _of_memory(home, memory, {each.about for each in findings})
+    notes += [
+        Remark("lock", f"{c.lock} is locked by {c.holder.description}.") for c in held_locks(home)
+    ]
+    if checkout := _checkout(home, tip):
+        (findings if checkout.kind == "diverged" else notes).append(checkout)
+    return Status(home.name, tip, tuple(routines), budget, tuple(findings), tuple(notes))
+
+
+def _of_this_clone(home: Home, tip: str | None) -> Iterator[Remark]:
+    if home.obstacle:
+        yield Remark("remote", f"{_sentence(home.obstacle)}.")
+    if waiting := pending.waiting(home.repo, tip):
+        message = (
+            f"Commits saved here that are not on {home.name}: {len(waiting)}. Run `mdmem sync`."
+        )
+        yield Remark("undelivered", message)
+    for run_id in dead_runs(home):
+        yield Remark("dead-run", f"Run {run_id} never ended. `mdmem sync` ends it.", run_id)
+
+
+def _of_memory(home: Home, memory: Snapshot, reported: set[str]) -> Iterator[Remark]:
+    for holder in {
+        each.holder for each in lapsed_leases(home) if each.lock.startswith("routines/")
+    }:
+        if holder.id not in reported and not find_run(memory, holder.id, archived_too=False):
+            yield Remark(
+                "unended", f"{_sentence(holder.description)} began, and never ended.", holder.id
+            )
+    for entry in open_conflicts(memory):
+        quoted = "".join(f"\n    {line}".rstrip() for line in entry.text.splitlines()[2:40] if line)
+        advice = f'Make the file right, then settle it: `mdmem amend {entry.id} "how"`.'
+        yield Remark("conflict", f"{entry.title}{quoted}\n  {advice}", entry.id)
+    if branches := stranded_branches(home, memory):
+        message = (
+            f"Log entries on {listed(branches)} never reached {home.name}. Merge or delete the "
+            "branch."
+        )
+        yield Remark("stranded", message)
+
+
+def _since_last_success(memory: Snapshot, routines: list[Routine]) -> dict[str, list[Run]]:
+    """Each routine's runs, newest first, back to its last good one."""
+    runs: dict[str, list[Run]] = {each.name: [] for each in routines}
+    unsettled = set(runs)
+    for run in islice(newest_runs(memory), _RUNS_READ):
+        if run.routine in unsettled:
+            runs[run.routine].append(run)
+            unsettled -= {run.routine} if run.outcome == "ok" else set()
+        if not unsettled:
+            break
+    return runs
+
+
+def _of_routine(
+    agenda: Agenda, memory: Snapshot, routine: Routine, runs: list[Run]
+) -> tuple[RoutineStatus, list[Remark]]:
+    name, claim, remarks = routine.name, agenda.claims.get(routine.name), []
+    last = next((run for run in runs if run.outcome != "skipped"), None)
+    if failures := sum(run.outcome == "failed" for run in runs):
+        assert last
+        count = f" {failures} times in a row" if failures > 1 else ""
+        remarks.append(
+            Remark("failing", f"{name} has failed{count} ({last.reason}). {last.detail}", name)
+        )
+    recorded = runs[0] if runs and runs[0].reason == MISSED and routine.schedule else None
+    missed = claim.missed if claim and recorded else 0
+    if overdue := agenda.overdue(routine, next((r for r in runs if r.reason != MISSED), None)):
+        missed += overdue.count
+        advice = "Is a scheduler calling `mdmem schedule tick`?"
+        remarks.append(Remark("missed", f"{name}: {describe_missed(overdue)} {advice}", name))
+    elif recorded:
+        remarks.append(Remark("missed", f"{name}: {recorded.detail}", name))
+    if claim and not claim.missed and not agenda.ended(claim):
+        began = f"Run {claim.run} of {name} began on {claim.host} at {claim.at:%Y-%m-%d %H:%M}"
+        if agenda.has_vanished(claim):
+            remarks.append(Remark("unended", f"{began}, and never ended.", claim.run))
+        else:
+            remarks.append(Remark("running", f"{began}, and has not ended yet.", claim.run))
+    upcoming = next(slots_after(routine, memory.config.timezone, clock.now()), None)
+    return RoutineStatus(name, last, upcoming, failures, missed), remarks
+
+
+def _budget(memory: Snapshot, routines: list[Routine]) -> Budget:
+    tokens = memory.config.budget
+    readings = [reading_for(each, tokens) for each in routines] or [Reading(tokens)]
+    contexts = (run.context_tokens for run in islice(newest_runs(memory), 20))
+    return Budget(
+        tokens,
+        max(uncut_tokens(memory, each) for each in readings),
+        next(filter(None, contexts), None),
+    )
+
+
+def _of_budget(budget: Budget) -> Iterator[Remark]:
+    if budget.uncut > budget.tokens * _NEARLY_FULL:
+        message = (
+            f"The rules and state take {budget.uncut:,} of the budget's {budget.tokens:,} tokens, "
+            "and runs fail once they don't fit. Shorten them, or raise `budget`."
+        )
+        yield Remark("budget", message)
+
+
+def _checkout(home: Home, tip: str | None) -> Remark | None:
+    """Why the checkout does not show the home branch, if it doesn't."""
+    repo = home.repo
+    head, branch = repo.resolve("HEAD"), repo.target_of("HEAD")
+    left = "The checkout is left alone, because"
+    if operation := home.checkout.operation():
+        return Remark("checkout", f"{left} {operation}.")
+    if branch != home.local_ref:
+        where = f"is on {branch.removeprefix('refs/heads/')}" if branch else "has a detached HEAD"
+        return Remark("checkout", f"{left} it {where}. Saves go to {home.name}.")
+    if head == tip:
+        return None
+    if repo.contains(tip, head):
+        return Remark("checkout", f"The checkout is behind {home.name}. Run `mdmem sync`.")
+    if repo.contains(head, tip):
+        return Remark("checkout", "The checkout has commits that runs won't see. Run `git push`.")
+    return Remark(
+        "diverged",
+        f"{left} it has diverged from {home.name}. Run `git pull --rebase`, then `git push`.",
+    )
+
+
+def _sentence(clause: str) -> str:
+    return clause[0].upper() + clause[1:]

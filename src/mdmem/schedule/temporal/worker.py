@@ -1,0 +1,134 @@
+"""`schedule worker`: runs the slots that Temporal wakes it for, from clones of its own."""
+
+import asyncio
+import datetime as dt
+import json
+import os
+import signal
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError
+from temporalio.worker import Worker
+
+from mdmem.errors import MdmemError
+from mdmem.harness.process import start_mdmem
+from mdmem.schedule.temporal.export import wanted_in
+from mdmem.schedule.temporal.schedules import connect, put_in_step, schedule_ids
+from mdmem.schedule.temporal.workflow import ACTIVITY, Job, Slot
+from mdmem.store.clones import clone_of
+
+_CLOCK_SKEW = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    queue: str
+    clones: Path
+    at_once: int
+    only: Sequence[str]
+    """The starts of the URLs that it will work for, or none for all."""
+    log: Callable[[str], None]
+
+
+async def work(settings: Settings) -> None:
+    """Returns on a signal, once each run that was at work has saved what it wrote."""
+    client, stop = await connect(), asyncio.Event()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(each, stop.set)
+    try:
+        worker = Worker(
+            client,
+            task_queue=settings.queue,
+            workflows=[Slot],
+            activities=[_Ticks(client, settings).tick],
+            max_concurrent_activities=settings.at_once,
+            disable_eager_activity_execution=True,  # So that the worker with room takes it.
+        )
+        async with worker:
+            settings.log(
+                f"Working on the queue {settings.queue}, with clones in {settings.clones}."
+            )
+            await stop.wait()
+    except (RuntimeError, RPCError) as error:
+        raise MdmemError(f"Temporal refused the worker: {error}") from None
+
+
+class _Ticks:
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self._client, self._settings = client, settings
+
+    @activity.defn(name=ACTIVITY)
+    async def tick(self, job: Job) -> list[str]:
+        """Details go to the worker's log. Errors and agents' words could hold a secret."""
+        if not any(job.url.startswith(each) for each in self._settings.only or [""]):
+            raise ApplicationError("This worker does not work for that repo.", non_retryable=True)
+        beating = asyncio.create_task(_beat(job.heartbeat / 4))
+        try:
+            return await self._see_through(job)
+        except (MdmemError, OSError, RPCError) as error:
+            self._settings.log(f"{job.url}, {job.routine}: {error}")
+            raise ApplicationError("The tick failed. The worker's log says why.") from None
+        finally:
+            beating.cancel()
+
+    async def _see_through(self, job: Job) -> list[str]:
+        """Ticks until the slot has ended, here or on a worker that had it first."""
+        clone = await asyncio.to_thread(clone_of, job.url, self._settings.clones)
+        # With a clock that is behind Temporal's, the slot would not be due yet.
+        early = activity.info().scheduled_time - dt.datetime.now(dt.UTC)
+        await asyncio.sleep(min(max(early.total_seconds(), 0), _CLOCK_SKEW))
+        wanted = await asyncio.to_thread(wanted_in, clone, job.url)
+        if wanted.digest != job.timetable:
+            await put_in_step(
+                self._client, wanted, self._settings.queue, await schedule_ids(self._client)
+            )
+        if job.routine in wanted.broken:
+            self._settings.log(f"{job.url}: {wanted.broken[job.routine]}")
+            raise ApplicationError("The routine can't be read.", non_retryable=True)
+        outcomes = []
+        while job.routine in wanted.times:
+            done = await _tick(clone, job.routine)
+            outcomes += [
+                " ".join(filter(None, (r["id"], r["outcome"], r["reason"]))) for r in done["runs"]
+            ]
+            if done["problems"]:
+                raise MdmemError(" ".join(done["problems"]))
+            if not done["running"]:
+                break
+            await asyncio.sleep(job.heartbeat / 4)
+        self._settings.log(f"{job.url}, {job.routine}: {', '.join(outcomes) or 'nothing was due'}")
+        return outcomes
+
+
+async def _beat(seconds: float) -> None:
+    while True:
+        activity.heartbeat()
+        await asyncio.sleep(seconds)
+
+
+async def _tick(clone: Path, routine: str) -> Any:
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")
+    }
+    with tempfile.TemporaryFile() as output:
+        child = start_mdmem(
+            ["-C", str(clone), "schedule", "tick", "--json", "--", routine], environment, output
+        )
+        try:
+            while child.poll() is None:
+                await asyncio.sleep(0.05)
+        finally:
+            child.terminate()  # If the worker is stopping, the run saves what it wrote.
+            await asyncio.to_thread(child.wait)
+        output.seek(0)
+        with suppress(ValueError):
+            return json.load(output)
+    raise MdmemError(f"`mdmem schedule tick` exited with code {child.returncode}.")

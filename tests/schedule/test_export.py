@@ -1,0 +1,126 @@
+import os
+import re
+import shlex
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from support.repos import FILES, LOG, Clone
+from support.schedules import schedule
+from support.tools import tool
+
+ODD = "a b'\"; touch pwned; $(touch pwned) %h ${{ github.token }}"
+SECRET = "a-value-that-is-secret"
+
+
+@pytest.fixture
+def odd(tmp_path, monkeypatch):
+    """A repo, and a routine, whose names would be code if they were not quoted."""
+    monkeypatch.setenv("BROKER_KEY", SECRET)
+    repo = Clone.create(tmp_path / ODD)
+    routines = {
+        ODD: 'schedule: "0 10 * * 1-5"\nneeds: [BROKER_KEY]',
+        "-rare": 'schedule: ["* 2 L * 5#3"]\nharness: claude',
+    }
+    schedule(repo, **routines)
+    return repo
+
+
+def exported(repo, *args):
+    done = repo.json("schedule", "export", *args)
+    assert SECRET not in str([done, [Path(each).read_text() for each in done["files"]]])
+    return done
+
+
+def test_the_workflow_has_least_permissions_secrets_by_name_and_a_watchdog(odd):
+    [file] = map(
+        Path, exported(odd, "github", "--source", "git+https://example.com/mdmem")["files"]
+    )
+    workflow = YAML(typ="safe").load(file)
+    assert {"cron": "0 10 * * 1-5", "timezone": "America/New_York"} in workflow["on"]["schedule"]
+    assert (workflow["permissions"], [job["permissions"] for job in workflow["jobs"].values()]) == (
+        {},
+        [{"contents": "write"}] * 2,
+    )
+    *_, install, tick = workflow["jobs"]["tick"]["steps"]
+    assert (tick["env"]["BROKER_KEY"], "ANTHROPIC_API_KEY" in tick["env"]) == (
+        "${{ secrets.BROKER_KEY }}",
+        True,
+    )
+    assert "claude-code" in install["run"]
+    watch = workflow["jobs"]["watchdog"]["steps"][-1]
+    assert (watch["run"], "BROKER_KEY" in watch["env"], "pwned" in file.read_text()) == (
+        "mdmem status --notify",
+        False,
+        False,
+    )
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("source", [[], ["--source", "git+https://example.com/m@${{ x }}"]])
+def test_actionlint_accepts_the_workflow(odd, source):
+    [file] = exported(odd, "github", *source)["files"]
+    done = subprocess.run(
+        [tool("actionlint"), "-shellcheck", tool("shellcheck"), file],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+@pytest.mark.tools
+def test_systemd_accepts_the_units_and_reads_the_folder_as_one_word(odd, tmp_path):
+    *units, _ = exported(odd, "systemd")["files"]
+    environment = {**os.environ, "XDG_RUNTIME_DIR": str(tmp_path)}
+    verify = [tool("systemd-analyze"), "--user", "verify", *units]
+    done = subprocess.run(verify, capture_output=True, text=True, check=False, env=environment)
+    assert (done.returncode, [line for line in done.stderr.splitlines() if "mdmem" in line]) == (
+        0,
+        [],
+    )
+    command = re.search("ExecStart=(.*)", Path(units[0]).read_text())[1]
+    words = shlex.split(command.replace("%%", "%").replace("$$", "$"))
+    assert words[-4:] == ["-C", str(odd.root), "schedule", "serve"]
+
+
+def test_the_cron_line_runs_as_cron_would_run_it(odd):
+    done = exported(odd, "cron")
+    [variables] = map(Path, done["files"])
+    assert (stat.S_IMODE(variables.stat().st_mode), "# BROKER_KEY=''" in variables.read_text()) == (
+        0o600,
+        True,
+    )
+    variables.write_text(f"BROKER_KEY='{SECRET}'\nMDMEM_NOW=2026-03-10T14:00:00Z\n")
+    line = done["text"].splitlines()[0].removeprefix("* * * * * ")
+    assert not re.search(r"(?<!\\)%", line)
+    subprocess.run(
+        ["/bin/sh", "-c", line.replace("\\%", "%")], env={"HOME": os.environ["HOME"]}, check=True
+    )
+    assert ("Ran." in odd.saved(LOG), list(Path.home().rglob("pwned"))) == (True, [])
+    assert (odd.json("schedule", "export", "cron")["files"], SECRET in variables.read_text()) == (
+        [],
+        True,
+    )
+
+
+def test_each_cloud_prompt_has_a_command_that_begins_its_routine(odd):
+    done = exported(odd, "claude")
+    commands = [shlex.split(line) for line in done["text"].splitlines() if "mdmem begin" in line]
+    assert commands == [["mdmem", "begin", "--", "-rare"], ["mdmem", "begin", "--", ODD]]
+    assert (
+        "You have begun" in odd.cli(*commands[1][1:]).stdout,
+        "connect claude" in done["advice"],
+    ) == (True, True)
+
+
+def test_a_file_of_the_users_own_is_not_replaced_and_no_schedule_is_an_error(repo):
+    assert "No routine" in repo.cli("schedule", "export", "cron").stderr
+    schedule(repo, daily='schedule: "@daily"')
+    assert [repo.cli("schedule", "export", "github").returncode for _ in range(2)] == [0, 0]
+    repo.write({".github/workflows/mdmem.yml": FILES[LOG]})
+    assert repo.cli("schedule", "export", "github").returncode == 2
+    assert repo.read(".github/workflows/mdmem.yml") == FILES[LOG]

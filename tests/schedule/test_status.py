@@ -1,0 +1,170 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from support.repos import FILES, LOG, STATE
+from support.schedules import schedule, tick_at
+
+DAILY = 'schedule: "30 9 * * *"'
+
+
+def kinds(clone, *args, **env):
+    return sorted(each["kind"] for each in clone.json("status", *args, **env)["findings"])
+
+
+@pytest.fixture
+def beats(monkeypatch):
+    paths = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            paths.append(self.path)
+            self.send_response(204)
+            self.end_headers()
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("MDMEM_HEARTBEAT", f"http://127.0.0.1:{server.server_port}/desk-42")
+        yield paths
+        server.shutdown()
+
+
+def test_one_screen_shows_each_routine_from_any_clone(repo, hub, monkeypatch):
+    schedule(repo, daily=DAILY, needy=DAILY + "\nneeds: [KEY]")
+    for day in (10, 11, 12):
+        tick_at(repo, monkeypatch, f"03-{day}T09:30")
+    done = hub.clone("watchdog", "--depth=1").cli("status", MDMEM_NOW="2026-03-14T12:00-04:00")
+    rows = [" ".join(line.split()) for line in done.stdout.splitlines()]
+    assert "daily Thu 2026-03-12 09:30 ok Sun 2026-03-15 09:30 2" in rows
+    assert "needy Thu 2026-03-12 09:30 failed 3 times Sun 2026-03-15 09:30 2" in rows
+    assert "! needy has failed 3 times in a row (missing-variable)" in done.stdout
+    assert (done.returncode, "of its 12,000 tokens" in done.stdout, len(rows) < 24) == (
+        1,
+        True,
+        True,
+    )
+
+
+def test_a_schedule_that_nothing_has_kept_alarms_only_a_watchdog(repo, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-03-01T12:00:00Z")
+    schedule(repo, daily=DAILY)
+    assert (kinds(repo), kinds(repo, "--notify")) == ([], ["missed"])
+    repo.memory.run("daily")  # Someone's own cron keeps it as well as a tick does.
+    assert kinds(repo, "--notify") == []
+
+
+def test_a_branch_is_stranded_only_while_its_entries_are_not_at_home(repo, hub):
+    cloud = hub.clone("cloud")
+    cloud.git("switch", "-qc", "claude/x")
+    cloud.commit({STATE: "Stale.\n", "code.py": "pass"})
+    cloud.git("push", "-q", "origin", "claude/x")
+    watchdog = hub.clone("watchdog", "--single-branch")
+    assert kinds(watchdog) == []
+    entry = "\n## 2026-03-10 — Lost\nOn a branch.\n"
+    cloud.commit({LOG: FILES[LOG] + entry})
+    cloud.git("push", "-q", "origin", "claude/x")
+    assert "origin/claude/x never reached" in watchdog.cli("status").stdout
+    repo.memory.append(LOG, "Another.")
+    repo.write({LOG: repo.read(LOG) + entry})
+    repo.memory.save()
+    assert kinds(watchdog) == []
+
+
+def test_a_begun_run_whose_clone_is_gone_and_a_full_budget_are_findings(repo, hub):
+    hub.clone("cloud").cli("begin", "note")
+    assert (kinds(repo), kinds(repo, MDMEM_NOW="2026-03-10T15:00Z")) == ([], ["unended"])
+    repo.commit({STATE: "Word. " * 6000})
+    repo.git("push", "-q")
+    assert kinds(repo) == ["budget"]
+
+
+def test_watchdogs_in_fresh_clones_alert_once_and_again_on_recovery(repo, hub, inbox, monkeypatch):
+    schedule(repo, needy=DAILY + "\nneeds: [KEY]")
+    titles = []
+    for day in (10, 11, 12, 13):
+        if day == 12:
+            monkeypatch.setenv("KEY", "here")
+        tick_at(repo, monkeypatch, f"03-{day}T09:30")
+        inbox.messages.clear()
+        hub.clone(f"job-{day}").cli("status", "--notify")
+        titles.append([each["title"] for each in inbox.messages])
+    assert titles == [["job-10 needs attention"], [], ["job-12: recovered"], []]
+
+
+def test_an_alert_that_could_not_be_sent_is_sent_later_and_once(repo, hub, inbox):
+    schedule(repo, broken="schedule: never")
+    inbox.is_up = False
+    assert "could not be sent" in repo.cli("status", "--notify").stderr
+    repo.cli("status", "--notify")
+    inbox.is_up = True
+    repo.cli("status", "--notify")
+    hub.clone("other").cli("status", "--notify")
+    assert ["not a cron line" in each["message"] for each in inbox.messages] == [True]
+
+
+def test_while_the_remote_is_down_only_that_is_news(repo, hub, inbox, monkeypatch):
+    schedule(repo, daily=DAILY)
+    tick_at(repo, monkeypatch, "03-10T09:30")
+    inbox.messages.clear()
+    away = hub.root.rename(hub.root.with_name("away"))
+    for _ in range(2):
+        repo.cli("status", "--notify", MDMEM_NOW="2026-03-15T12:00Z")
+    away.rename(hub.root)
+    repo.cli("status", "--notify")
+    assert [
+        (each["message"].count("\n"), "can't be reached" in each["message"])
+        for each in inbox.messages
+    ] == [(0, True)] * 2
+
+
+def test_the_heartbeat_is_sent_only_when_all_is_well_and_no_agent_sees_it(repo, beats, monkeypatch):
+    schedule(repo, "print(os.environ.get('MDMEM_HEARTBEAT'))", daily=DAILY)
+    tick_at(repo, monkeypatch, "03-10T08:00")
+    repo.cli("status", "--notify")
+    assert beats == ["/desk-42"] * 2
+    assert tick_at(repo, monkeypatch, "03-10T09:30") == ["daily no-write"]
+    repo.cli("status", "--notify")
+    assert (len(beats), repo.memory.runs()[0].message) == (2, "None")
+    down = repo.cli("schedule", "tick", MDMEM_HEARTBEAT="nonsense-42")
+    assert (down.returncode, "could not be sent" in down.stderr, "42" in down.stderr) == (
+        0,
+        True,
+        False,
+    )
+
+
+def levels(clone, *args, **env):
+    done = clone.cli("doctor", "--json", *args, **env)
+    checks = json.loads(done.stdout)
+    problems = [each["name"] for each in checks if each["level"] == "problem"]
+    assert done.returncode == bool(problems)
+    return problems
+
+
+def test_doctor_passes_a_sound_set_up_and_leaves_no_trace(repo, hub, inbox):
+    schedule(repo, daily=DAILY + "\nneeds: [KEY]")
+    refs = hub.git("for-each-ref")
+    assert (levels(repo, KEY="here"), inbox.messages) == ([], [])
+    assert (levels(repo, "--notify", KEY="here"), len(inbox.messages)) == ([], 1)
+    assert hub.git("for-each-ref") == refs
+    inbox.is_up = False
+    assert levels(repo, "--notify", KEY="here") == ["notifier"]
+
+
+def test_doctor_names_each_thing_that_a_run_would_lack(repo, hub):
+    schedule(repo, daily=DAILY + "\nneeds: [KEY]\nharness: codex", broken="schedule: never")
+    hub.hook("pre-receive", "exit 1")
+    repo.git("config", "--global", "--remove-section", "user")
+    found = levels(repo, MDMEM_NOTIFY="nope://x")
+    assert found == ["identity", "push", "routines", "harness", "variables", "notifier"]
+
+
+def test_doctor_asks_a_desks_broker_and_doubts_a_market_schedule_in_utc(desk, alpaca):
+    desk.commit({"mdmem.toml": desk.read("mdmem.toml").replace("America/New_York", "UTC")})
+    assert "If that is not what you mean" in desk.cli("doctor").stdout
+    assert ("trade" in levels(desk), "trade" in levels(desk, ALPACA_API_KEY="")) == (False, True)
