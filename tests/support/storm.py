@@ -217,13 +217,15 @@ class Storm:
 
     def _make_trouble(self, side, method, body):
         trouble = self._trouble
+        step = "cancel" if not body else "stop" if "stop" in body["type"] else body["side"]
+        # Chance alone would leave out the rarer steps.
+        if trouble and method != "GET" and self.tally[f"kills {side} a {step}"] < 2:
+            self._trouble = trouble = {"kind": "kill", "change": 0, "later": 0, "side": side}
         if not trouble or side != trouble["side"] or trouble["kind"] in (None, "kill at a save"):
             return None
         if trouble["change"] >= 0:
             trouble["change"] -= method != "GET"
-            trouble["step"] = (
-                "cancel" if not body else "stop" if "stop" in body["type"] else body["side"]
-            )
+            trouble["step"] = step
         if trouble["change"] >= 0:
             return None
         if (later := trouble["later"]) > 0:

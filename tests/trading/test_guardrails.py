@@ -111,7 +111,7 @@ def test_no_entry_rule_blocks_a_sale(desk, alpaca):
     alpaca.day_trades, alpaca.cash = 9, alpaca.cash / 10
     assert desk.sell("IBM", 4).filled == 4
     alpaca.is_open = False
-    assert desk.sell("IBM").status == "open"
+    assert desk.sell("IBM").is_deferred
 
 
 def test_the_rules_are_the_home_branchs(desk, alpaca):
@@ -214,3 +214,12 @@ def test_a_wrong_setting_is_named_and_no_order_goes_out(desk, alpaca, line, said
     with pytest.raises(UsageError, match=said):
         desk.buy("IBM", 1)
     assert alpaca.requests == []
+
+
+def test_a_typo_in_the_rules_is_not_saved_and_if_committed_blocks_no_sale_or_halt(desk, alpaca):
+    desk.buy("IBM", 10)
+    desk.change("mdmem.toml", "max_positions", "max_position")
+    assert "Did you mean 'max_positions'" in desk.cli("save", "--rules").stderr
+    desk.commit({})
+    commands = (["halt"], ["sell", "IBM", "--reason", "x"], ["buy", "IBM", "1", "--reason", "x"])
+    assert [desk.cli("trade", *each).returncode for each in commands] == [0, 0, 2]

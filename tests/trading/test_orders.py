@@ -229,3 +229,45 @@ def test_repeating_a_buy_that_was_killed_after_it_was_logged_does_not_double_it(
     assert (len(alpaca.sent()), len(alpaca.stops())) == (1, 1)
     desk.buy("IBM", 10)  # This one is meant.
     assert len(alpaca.sent()) == 2
+
+
+def test_an_order_that_was_never_reported_is_known_in_other_clones_and_only_as_itself(desk, alpaca):
+    hub = Hub(desk)
+    desk.buy("IBM", 100)
+
+    def kill(method, path, body):
+        if body and body["type"] == "market":
+            alpaca.after = lambda *request: None
+            process.kill()
+
+    alpaca.after = kill
+    process = desk.start("trade", "sell", "IBM", "30", "--reason", "Trim.")
+    process.wait(60)
+    desk.reconcile()
+    other = Desk(hub.clone("other").root)
+    assert (other.sell("IBM", 30).filled, len(alpaca.sent("sell"))) == (30, 1)
+    assert (desk.sell("IBM").filled, alpaca.holdings) == (70, {})
+
+
+def test_positions_that_lag_a_fill_cost_neither_the_stop_nor_the_books(desk, alpaca):
+    desk.reconcile()
+    alpaca.after = lambda method, path, body: "positions" in path and (200, [])
+    desk.buy("IBM", 50)
+    assert (len(alpaca.stops()), desk.titles()) == (1, ["BUY 50 IBM at $100.00"])
+
+
+def test_orders_that_lag_a_fill_do_not_lose_the_loss(desk, alpaca):
+    desk.buy("IBM", 50)
+    stale = [dict(each) for each in alpaca.orders]
+    alpaca.move("IBM", 85)
+    alpaca.after = lambda method, path, body: path == "/v2/orders" and (200, stale)
+    desk.reconcile()
+    alpaca.after = lambda *request: None
+    assert desk.reconcile().differences[0] == "STOP 50 IBM at $85.00. -$750.00. The stop filled."
+    assert "HOLDING" not in desk.saved(TRADE_LOG)
+
+
+def test_a_fill_is_logged_and_protected_even_if_the_account_then_cannot_be_read(desk, alpaca):
+    alpaca.before = lambda method, path, body: alpaca.orders and "positions" in path and (503, {})
+    desk.buy("IBM", 50)
+    assert (len(alpaca.stops()), desk.titles()) == (1, ["BUY 50 IBM at $100.00"])

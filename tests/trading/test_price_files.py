@@ -64,6 +64,7 @@ def test_each_vendors_file_gives_the_same_bars(tmp_path, name, encoding):
     [
         (("02/01/2024", "15/01/2024"), 1),
         (("02/01/24", "02/15/24"), 2),
+        (("24/03/04", "24/03/05", "24/03/07"), 3),
         (("02/01/2024", "02/06/2024"), 2),
     ],
 )
@@ -86,6 +87,8 @@ def test_the_order_of_day_and_month_is_settled_by_the_other_rows(tmp_path, dates
         ("2024-01-05,1,005.5,1,010.5,1,001.5,1,002.5", "more cells than the header"),
         ("2024-01-05,1,1,1,1\n2024-01-05,2,2,2,2", "line 3: A has other prices"),
         (",1,1,1,1\n2024-01-05,2,2,2,2", "line 2: it has prices, but no date"),
+        ("2024-01-05,1,1,1,1\nDate,Close,High,Low,Open", "line 3: another table"),
+        ("2024-01-05,1,1,1,1\nTicker,B,B,B,B", "line 3: another table"),
         ("", "no prices"),
     ],
 )

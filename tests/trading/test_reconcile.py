@@ -116,3 +116,20 @@ def test_the_books_are_whole_after_the_journal_rolls_over(desk, alpaca):
     assert "runs/archive/orders" in desk.git("ls-files")
     assert desk.reconcile().differences == ()
     assert "sector_losses" in desk.cli("trade", "buy", "IBM", "1", "--reason", "x").stderr
+
+
+def test_the_agents_words_survive_however_it_has_laid_them_out(desk, alpaca):
+    alpaca.place("buy", "IBM", 10)
+    plans = "## Planned buys\n\n| Symbol | Shares | Why |\n|---|---|---|\n| MSFT | 5 | Soon |\n\n"
+    table = (
+        "## Held\n\n| Symbol | Shares | Entry | Exit plan | Thesis |\n|---|---|---|---|---|\n"
+        "| IBM | 6 | 100 | At 120 | First lot |\n| | | | | and more |\n"
+        "| IBM | 4 | 100 | | Target 210 | out at 180 |\n"
+    )
+    desk.commit({POSITIONS: plans + table})
+    desk.reconcile()
+    assert desk.saved(POSITIONS).startswith(plans)
+    assert (
+        "| IBM | 10 | 100.00 | At 120 | First lot / and more / Target 210 \\| out at 180 |"
+        in desk.saved(POSITIONS)
+    )

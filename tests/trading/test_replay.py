@@ -38,7 +38,9 @@ def test_it_runs_in_a_copy_that_knows_no_future_and_resumes_if_stopped(desk, alp
         asked,
         [],
     )
-    assert desk.cli("trade", "replay", *DAYS, "--command", agent).stderr == ""
+    assert desk.cli("trade", "replay", *DAYS, "--command", agent).stderr.startswith(
+        "9 of them were"
+    )
 
 
 def test_it_stops_when_the_agent_keeps_failing(desk):

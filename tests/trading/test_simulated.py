@@ -81,3 +81,22 @@ def test_what_cannot_be_bought_says_why(desk, at, time, symbol, said):
     with pytest.raises(MdmemError, match=said):
         desk.buy(symbol, 1)
     assert desk.json("trade", "positions") == []
+
+
+def test_neither_an_earlier_clock_nor_less_cash_rewrites_the_account(desk, at):
+    at("08-01T09:30-04:00")
+    desk.buy("IBM", 100)
+    at("07-01T09:30-04:00")
+    assert "Set a later clock" in desk.cli("trade", "reconcile").stderr
+    at("08-02T09:30-04:00")
+    desk.set("cash = 1000")
+    assert "back as they were" in desk.cli("trade", "reconcile").stderr
+    assert desk.titles() == ["BUY 100 IBM at $182.60"]
+
+
+def test_the_first_weeks_return_is_from_the_starting_cash(desk, at):
+    at("01-03T09:30-05:00")
+    desk.buy("AAPL", 60)
+    at("01-07T17:00-05:00")
+    review = desk.json("trade", "review")
+    assert (review["equity"], review["week_return"]) == ("100628.80", "0.63")

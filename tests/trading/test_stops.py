@@ -148,3 +148,63 @@ def test_what_the_desk_cannot_protect_is_a_problem_and_is_left_alone(desk, alpac
     assert (done.returncode, done.stdout.count("Problem:")) == (1, 3)
     assert "4 shares have no stop" in done.stdout
     assert [(stop["symbol"], stop["qty"]) for stop in alpaca.stops()] == [("IBM", "6")]
+
+
+def test_after_hours_the_stop_stays_and_the_sale_is_made_once_after_the_open(desk, alpaca, held):
+    alpaca.is_open = False
+    desk.sell("IBM", 4)
+    desk.sell("IBM", 4)
+    desk.reconcile()
+    assert (held(), [each for each in alpaca.requests if "DELETE" in each]) == (
+        [(10, "10", 90)],
+        [],
+    )
+    alpaca.is_open = True
+    assert "SELL 4 IBM at $100.00. +$0.00. It looks dear." in desk.reconcile().differences
+    assert (desk.reconcile().differences, held()) == ((), [(6, "10", 90)])
+
+
+def test_a_stop_that_is_being_cancelled_is_no_protection(desk, alpaca, held, monkeypatch):
+    monkeypatch.setattr("support.alpaca.OPEN", ("new", "pending_cancel"))
+    alpaca.stops()[0]["status"] = "pending_cancel"
+    assert "being cancelled" in desk.reconcile().problems[0]
+
+
+@pytest.mark.parametrize(
+    ("refused", "price", "left"),
+    [("trailing_stop", 116, (None, "107.88")), ("stop", 95, ("10", "85.5"))],
+)
+def test_if_one_kind_of_stop_is_refused_it_gets_the_other(desk, alpaca, held, refused, price, left):
+    alpaca.move("IBM", price)
+    if refused == "stop":
+        alpaca.cancel(alpaca.stops()[0])
+    alpaca.before = lambda method, path, body: body and body["type"] == refused and (422, {})
+    desk.reconcile()
+    assert held() == [(10, left[0], Decimal(left[1]))]
+
+
+def test_nothing_is_added_to_a_position_that_is_under_its_lost_stop(desk, alpaca, held):
+    alpaca.cancel(alpaca.stops()[0])
+    alpaca.move("IBM", 89)
+    said = desk.cli("trade", "buy", "IBM", "5", "--reason", "A dip.").stderr
+    assert ("rule lost_stop" in said, "Also logged: SELL 10 IBM" in said) == (True, True)
+    assert (len(alpaca.sent("buy")), alpaca.holdings) == (1, {})
+
+
+def test_a_position_with_a_fixed_stop_can_be_added_to(desk, alpaca, held):
+    alpaca.move("IBM", 99)
+    desk.sell("IBM", 4)
+    desk.buy("IBM", 2)
+    assert held() == [(8, None, 90)]
+
+
+@pytest.mark.parametrize("price", ["0", None])
+def test_a_position_with_no_price_is_not_sold_and_traps_no_other(desk, alpaca, held, price):
+    desk.buy("MSFT", 1)
+    alpaca.specs, real = None, alpaca._position
+    alpaca._position = lambda s: (
+        real(s) | dict.fromkeys(("current_price", "market_value") * (s == "IBM"), price)
+    )
+    assert "gives no price" in desk.reconcile().problems[0]
+    desk.sell("MSFT")
+    assert (list(alpaca.holdings), held()) == (["IBM"], [(10, "10", 90)])

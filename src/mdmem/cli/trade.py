@@ -102,7 +102,7 @@ def buy(folder: Path, symbol: str, quantity: int, reason: str, as_json: bool) ->
 @click.pass_obj
 def sell(folder: Path, symbol: str, quantity: int | None, reason: str, as_json: bool) -> None:
     """Sell some shares or all at the market, and log it."""
-    with open_desk(folder) as desk:
+    with open_desk(folder, lenient=True) as desk:
         report_saved(lambda: desk.sell(symbol, quantity, reason), as_json, reports.of_order)
 
 
@@ -149,7 +149,7 @@ def review(folder: Path, grade: str, lessons: str, adjustments: str, as_json: bo
 @click.pass_obj
 def halt(folder: Path, reason: str, as_json: bool) -> None:
     """Stop all buying, until a person resumes it. Sales and stops go on."""
-    with open_office(folder) as (office, settings):
+    with open_office(folder, lenient=True) as (office, settings):
         report_saved(lambda: halts.halt(office, settings, reason), as_json, str)
 
 
@@ -203,4 +203,9 @@ def replay(
         as_json,
         lambda _: f"{done.runs} runs, of which {done.failed} failed. The copy is in {done.path}.",
     )
+    if done.earlier:
+        complain(
+            f"{done.earlier} of them were there already, from the desk as it was then. To start "
+            "afresh, delete the copy."
+        )
     sys.exit(1 if done.failed else 0)

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, TypeVar
 from urllib.parse import quote
 
+from mdmem import clock
 from mdmem.errors import UsageError
 from mdmem.trading import alpaca_replies as replies
 from mdmem.trading.broker import (
@@ -38,7 +39,7 @@ class Alpaca:
                 "mdmem.toml has live = true, which trades real money. That also needs "
                 "MDMEM_LIVE_TRADING=1 where mdmem runs. Set it, or go back to live = false."
             )
-        if live and os.environ.get("MDMEM_NOW", "").strip():
+        if live and clock.is_set():
             raise UsageError("Live trading can't go by a set clock. Unset MDMEM_NOW.")
         self.name = "alpaca-live" if live else "alpaca-paper"
         local = stand_in("MDMEM_ALPACA_URL")
@@ -50,8 +51,8 @@ class Alpaca:
         self._service.close()
 
     def account(self) -> Account:
-        clock = self._get(f"{self.trading}/v2/clock", dict)
-        return self._get(f"{self.trading}/v2/account", lambda body: replies.account(body, clock))
+        market = self._get(f"{self.trading}/v2/clock", dict)
+        return self._get(f"{self.trading}/v2/account", lambda body: replies.account(body, market))
 
     def positions(self) -> list[Position]:
         found = self._get(

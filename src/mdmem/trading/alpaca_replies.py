@@ -1,10 +1,12 @@
 """Reads Alpaca's JSON. Its spec makes most fields optional, but no price or size is guessed."""
 
 import datetime as dt
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, Literal
 
-from mdmem.trading.broker import CENT, NEW_YORK, Account, Close, Order, Position, Story, shares
+from mdmem.run.calendar import NEW_YORK
+from mdmem.trading.broker import CENT, Account, Close, Order, Position, Story, shares
 
 _ENDINGS: dict[str, Literal["filled", "cancelled", "rejected"]] = {
     "filled": "filled",
@@ -30,10 +32,13 @@ def account(body: Any, clock: Any) -> Account:
 
 def position(body: Any) -> Position:
     quantity = abs(number(body["qty"])) * (-1 if body.get("side") == "short" else 1)
-    now = _optional(body, "current_price") or number(body["market_value"]) / quantity
+    entry = _positive(body, "avg_entry_price") or (_positive(body, "cost_basis") or 0) / abs(
+        quantity
+    )
+    now = _positive(body, "current_price") or (_positive(body, "market_value") or 0) / abs(quantity)
     is_stock = body.get("asset_class", "us_equity") == "us_equity"
     return Position(
-        body["symbol"], shares(quantity), number(body["avg_entry_price"]), now, is_stock
+        body["symbol"], shares(quantity), entry, now or entry, is_stock, bool(now and entry)
     )
 
 
@@ -65,6 +70,7 @@ def order(body: Any) -> Order:
         _optional(body, "limit_price"),
         _optional(body, "notional"),
         expires_today=body.get("time_in_force", "gtc") != "gtc",
+        is_ending=body["status"] == "pending_cancel",
     )
 
 
@@ -83,7 +89,10 @@ def equity_closes(body: Any) -> list[Close]:
     days = (
         (dt.datetime.fromtimestamp(int(when), NEW_YORK), value) for when, value in pairs if value
     )
-    return [Close(when.date(), number(value).quantize(CENT)) for when, value in days]
+    closes = [Close(when.date(), number(value).quantize(CENT)) for when, value in days]
+    if (base := _positive(body, "base_value")) and body.get("base_value_asof"):
+        closes.append(Close(dt.date.fromisoformat(body["base_value_asof"]), base.quantize(CENT)))
+    return sorted(map(Close._make, dict(reversed(closes)).items()))
 
 
 def story(body: Any) -> Story:
@@ -115,6 +124,13 @@ def number(value: Any) -> Decimal:
     except ArithmeticError:
         pass
     raise ValueError(f"it has {value!r} in place of a number")
+
+
+def _positive(body: Any, key: str) -> Decimal | None:
+    """One position that can't be valued must not keep the others from being sold."""
+    with suppress(ValueError):
+        return price(body.get(key))
+    return None
 
 
 def _optional(body: Any, key: str) -> Decimal | None:

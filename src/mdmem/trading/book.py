@@ -4,10 +4,9 @@ import datetime as dt
 from dataclasses import replace
 from decimal import Decimal
 
-from mdmem.run.calendar import OPEN, closing_time
+from mdmem.run.calendar import NEW_YORK, OPEN, closing_time
 from mdmem.trading.broker import (
     CENT,
-    NEW_YORK,
     Order,
     Position,
     RejectedError,

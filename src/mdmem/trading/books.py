@@ -44,6 +44,10 @@ class Books:
         self.intents: dict[str, Event] = {}
         self.unresolved: dict[str, Event] = {}
         """The intents of which it is not known whether they reached the broker."""
+        self.untold: set[str] = set()
+        """The buys and sales whose command has not lived to give its answer."""
+        self.deferred: dict[str, Event] = {}
+        """For each position, the sale that is to be made once the market is open."""
         self.open: dict[str, Event] = {}
         self.holdings: dict[str, Holding] = {}
         self.gains: dict[str, Decimal] = {}
@@ -59,18 +63,19 @@ class Books:
     def has(self, event: Event) -> bool:
         return event.key in self._keys
 
-    def unreported(self) -> set[str]:
-        """The buys and sales that someone asked for, and was never told the outcome of."""
-        return {
-            each.id for each in self.unresolved.values() if each.type != "stop" and not each.rule
-        }
-
     def add(self, event: Event) -> None:
         if event.account not in ("", self._account) or self.has(event):
             return
         self._keys.add(event.key)
         if event.kind in ("unsent", "open", "ended"):
             self.unresolved.pop(event.id, None)
+        intent = self.intents.get(event.id)
+        if (
+            event.kind in ("open", "ended")
+            and intent
+            and (intent.side, intent.type) == ("sell", "market")
+        ):
+            self.deferred.pop(event.symbol, None)  # This is that sale, or a later one in its place.
         if event.account and event.kind != "refused":
             self.last_look = max(event.time, self.last_look or event.time)
         match event.kind:
@@ -79,12 +84,18 @@ class Books:
                 self.earlier.update(event.reason.split())
             case "intent":
                 self.intents[event.id] = event
+                if event.type != "stop" and not event.rule:
+                    self.untold.add(event.id)
                 if not any(self.has(replace(event, kind=each)) for each in ("open", "ended")):
                     self.unresolved[event.id] = event
             case "open" if not self.has(replace(event, kind="ended")):
                 self._opened(event)
             case "ended":
                 self._ended(event)
+            case "told":
+                self.untold.discard(event.id)
+            case "deferred":
+                self.deferred[event.symbol] = event
             case "adjusted":
                 self._adjusted(event)
             case "refused":
@@ -98,7 +109,7 @@ class Books:
         self.open[event.id] = event
         lost = self.lost_stops.get(event.symbol)
         if lost and (event.side, event.type) == ("sell", "stop"):
-            is_persons = event.id not in self.intents  # Theirs stands, wherever they have put it.
+            is_persons = event.id not in self.intents  # They have replaced it on purpose.
             if is_persons or not event.level or event.level >= lost.price:
                 del self.lost_stops[event.symbol]
 
@@ -145,3 +156,4 @@ class Books:
         if not holding.quantity:
             del self.holdings[symbol]
             self.lost_stops.pop(symbol, None)
+            self.deferred.pop(symbol, None)

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, NamedTuple, Protocol
-from zoneinfo import ZoneInfo
 
 from mdmem.errors import MdmemError
 
 CENT = Decimal("0.01")
-NEW_YORK = ZoneInfo("America/New_York")
 
 Side = Literal["buy", "sell"]
 Shares = int | Decimal
@@ -43,6 +41,8 @@ class Position:
     entry_price: Decimal
     price: Decimal
     is_stock: bool = True
+    is_priced: bool = True
+    """If not, `price` only stands in for one, and nothing may be decided by it."""
 
     @property
     def change(self) -> Decimal:
@@ -102,6 +102,10 @@ class Order:
     amount: Decimal | None = None
     """For an order that names dollars in place of shares."""
     expires_today: bool = False
+    is_ending: bool = False
+    """A cancel has been asked for, and has not taken effect."""
+    is_deferred: bool = False
+    """The desk is holding it back until the market is open."""
 
     @property
     def is_stop(self) -> bool:

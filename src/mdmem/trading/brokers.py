@@ -16,16 +16,22 @@ REPLAY = "replay.toml"
 
 
 @contextmanager
-def open_office(folder: Path) -> Iterator[tuple[Office, Settings]]:
+def open_office(folder: Path, *, lenient: bool = False) -> Iterator[tuple[Office, Settings]]:
     """The settings are the home branch's, so that no edit and no run can loosen them."""
     with access(folder) as opened:
         home = opened.home
-        yield Office(home, opened.session), read_settings(home.repo.snapshot(home.tip()).config)
+        yield (
+            Office(home, opened.session),
+            read_settings(home.repo.snapshot(home.tip()).config, lenient=lenient),
+        )
 
 
 @contextmanager
-def open_desk(folder: Path) -> Iterator[Desk]:
-    with open_office(folder) as (office, settings), desk_in(office, settings) as desk:
+def open_desk(folder: Path, *, lenient: bool = False) -> Iterator[Desk]:
+    with (
+        open_office(folder, lenient=lenient) as (office, settings),
+        desk_in(office, settings) as desk,
+    ):
         yield desk
 
 

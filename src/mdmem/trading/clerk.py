@@ -7,12 +7,12 @@ from mdmem.store.files import as_text
 from mdmem.store.permissions import is_blocked
 from mdmem.store.stage import Stage
 from mdmem.trading.books import Books
-from mdmem.trading.broker import Broker
+from mdmem.trading.broker import Broker, Order
 from mdmem.trading.journal import JOURNAL, Event, read_events, record
 from mdmem.trading.office import Office
 from mdmem.trading.positions_file import corrected
 from mdmem.trading.settings import Settings
-from mdmem.trading.standing import Standing, look
+from mdmem.trading.standing import Standing, event_of, look
 from mdmem.trading.trade_log import item_for
 
 
@@ -26,8 +26,8 @@ class Clerk:
     def __init__(self, office: Office, broker: Broker, settings: Settings) -> None:
         self._office, self._broker, self._settings = office, broker, settings
         self._unsaved: list[Event] = []
-        self.told: list[str] = []
-        """A sentence for each entry that has gone into the trade log."""
+        self.told: dict[str, str] = {}
+        """A sentence for each entry that has gone into the trade log, by its event's key."""
         self.corrections: list[str] = []
         """How the positions file differed from the broker."""
         self.undelivered: str | None = None
@@ -51,6 +51,9 @@ class Clerk:
         event = replace(event, account=self._broker.name)
         self.books.add(event)
         self._unsaved.append(event)
+
+    def note_order(self, order: Order) -> None:
+        self.note(event_of(order))
 
     def save(
         self, intent: Event | None = None, check: Callable[[Stage], None] | None = None
@@ -80,8 +83,8 @@ class Clerk:
             self._read = saved.snapshot.node(JOURNAL)
         if intent:
             self.books.add(intent)
-        items = (item_for(event, self.books) for event in events)
-        self.told += [item.sentence for item in items if item]
+        items = {event.key: item_for(event, self.books) for event in events}
+        self.told |= {key: item.sentence for key, item in items.items() if item}
         self.corrections += [f"{settings.positions} {each}" for each in corrections]
         self._unsaved.clear()
         self.undelivered = saved.undelivered

@@ -1,4 +1,4 @@
-"""Sends orders, each exactly once, and keeps every position behind a stop."""
+"""Sends orders, each exactly once."""
 
 import time
 from collections.abc import Callable
@@ -10,11 +10,8 @@ from mdmem.trading.broker import Broker, BrokerError, Order, RejectedError, Requ
 from mdmem.trading.clerk import Clerk
 from mdmem.trading.guardrails import RefusedError
 from mdmem.trading.journal import OURS, Event
-from mdmem.trading.settings import Settings
-from mdmem.trading.stops import Cover, Exit, next_step
 
 _SENDS = 3
-_STEPS = 8
 _ADVICE = "Don't repeat it: `mdmem trade reconcile` finds out, and so does the next order."
 
 
@@ -24,8 +21,8 @@ class Dealer:
     patience = 30.0
     """Seconds to wait for an order to end."""
 
-    def __init__(self, broker: Broker, clerk: Clerk, settings: Settings) -> None:
-        self._broker, self._clerk, self._settings = broker, clerk, settings
+    def __init__(self, broker: Broker, clerk: Clerk) -> None:
+        self._broker, self._clerk = broker, clerk
 
     def intent(
         self,
@@ -60,15 +57,19 @@ class Dealer:
                 why = f"A buy has to be on the remote before it is sent. {self._clerk.undelivered}"
                 raise RefusedError("saved_intent", why)
             last_check()
-        except RefusedError as refusal:
-            self._clerk.note(replace(intent, kind="unsent", reason=refusal.why))
+            # Alpaca takes a buy against a fixed stop for a wash trade. It is put back afterwards.
+            for stop in self._clerk.standing.stops(intent.symbol):
+                if not stop.trail_percent:
+                    self._take_off(stop)
+        except (RefusedError, BrokerError) as error:
+            self._clerk.note(replace(intent, kind="unsent", reason=str(error)))
             raise
         order = self._await_end(self._send(intent))
         # What has not filled by now would later be bought at an unknown price, with no stop.
         return order if order.ended else self._cancel(order)
 
     def sell(self, intent: Event) -> Order:
-        """A stop holds its shares, so it comes off first. `protect` puts back what is needed."""
+        """A stop holds its shares, so it comes off first. The caller puts back what is needed."""
         symbol, quantity = intent.symbol, intent.quantity
         self._clerk.save(intent)
         standing = self._clerk.standing
@@ -77,9 +78,7 @@ class Dealer:
         try:
             for stop in sorted(standing.stops(symbol), key=lambda each: each.stop_price or 0):
                 if free < quantity:
-                    ended = self._cancel(stop)
-                    if not ended.ended:
-                        raise BrokerError(f"The broker has not cancelled the stop on {symbol} yet.")
+                    ended = self._take_off(stop)
                     free += ended.unfilled
                     quantity -= ended.filled - stop.filled  # Those are sold already.
             if quantity <= 0:
@@ -92,75 +91,38 @@ class Dealer:
         order = self._send(replace(intent, quantity=quantity))
         return self._await_end(order) if standing.account.market_open else order
 
-    def protect(self, *, improve: bool, after_order_in: str | None = None) -> list[str]:
-        """Applies the stop rules to each position, and gives the problems that are left."""
-        problems = {}
-        for symbol in list(self._clerk.standing.positions):
-            may_sell, may_improve, failures = True, improve, 0
-            for _ in range(_STEPS):
-                if failures >= 3 or not (step := self._next_step(symbol, may_sell, may_improve)):
-                    break
-                try:
-                    self._take(symbol, step, is_routine=symbol == after_order_in)
-                except BrokerError as error:
-                    problems[symbol] = (
-                        f"{symbol}: {step.reason} That could not be put right. {error}"
-                    )
-                    failures += 1
-                    may_improve = False
-                    may_sell = may_sell and not isinstance(step, Exit)
-                else:
-                    may_sell = may_sell and not isinstance(step, Exit)
-                    if may_sell:
-                        problems.pop(symbol, None)
-                self._clerk.look()
-        return list(problems.values())
-
-    def _next_step(self, symbol: str, may_sell: bool, may_improve: bool) -> Exit | Cover | None:
-        standing = self._clerk.standing
-        if symbol not in standing.positions:
-            return None
-        return next_step(
-            standing.positions[symbol],
-            standing.open_orders("sell", symbol),
-            self._clerk.books.lost_stops.get(symbol),
-            self._settings,
-            market_open=standing.account.market_open,
-            may_sell=may_sell,
-            may_improve=may_improve,
+    def defer(self, intent: Event) -> Order:
+        """After hours a cancel can hang until the open, leaving neither a stop nor a sale."""
+        self._clerk.note(replace(intent, kind="deferred"))
+        return Order(
+            intent.id,
+            "sell",
+            intent.symbol,
+            intent.quantity,
+            "market",
+            "open",
+            intent.time,
+            is_deferred=True,
         )
 
-    def _take(self, symbol: str, step: Exit | Cover, is_routine: bool) -> None:
-        if isinstance(step, Exit):
-            order = self.sell(
-                self.intent("sell", symbol, self.sellable(symbol), step.reason, step.rule)
-            )
-        else:
-            # The stop that follows a buy or a sale is no news for the trade log.
-            intent = self.intent(
-                "sell", symbol, step.quantity, step.reason, step.rule * (not is_routine)
-            )
-            intent = replace(intent, type="stop", trail=step.trail, level=step.level)
-            self._clerk.save(intent)
-            if step.old and not self._make_room(step.old, intent):
-                return
-            order = self._send(intent)
-        if order.ended and not order.filled:
-            raise RejectedError(f"The broker {order.status} the order.")
-
-    def _make_room(self, old: Order, intent: Event) -> bool:
-        is_gone = False
+    def set_stop(self, intent: Event, old: Order | None) -> Order | None:
+        """Gives None if the stop that it was to replace has filled meanwhile."""
+        self._clerk.save(intent)
         try:
-            ended = self._cancel(old)
-            is_gone = bool(ended.ended) and ended.filled == old.filled
-            if not ended.ended:
-                raise BrokerError("The broker has not cancelled the old stop yet.")
-        finally:
-            if not is_gone:
+            if old and self._take_off(old).filled != old.filled:
                 self._clerk.note(
-                    replace(intent, kind="unsent", reason="The old stop did not come off.")
+                    replace(intent, kind="unsent", reason="The old stop filled first.")
                 )
-        return is_gone
+                return None
+        except BrokerError as error:
+            self._clerk.note(replace(intent, kind="unsent", reason=str(error)))
+            raise
+        return self._send(intent)
+
+    def _take_off(self, stop: Order) -> Order:
+        if not (ended := self._cancel(stop)).ended:
+            raise BrokerError(f"The broker has not cancelled the stop on {stop.symbol} yet.")
+        return ended
 
     def sellable(self, symbol: str) -> Shares:
         """The shares that are held, less those that a sale other than a stop is waiting to take."""

@@ -9,8 +9,8 @@ from pathlib import Path
 from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.facade import Memory
 from mdmem.memory.templates import create_from_template
+from mdmem.run.calendar import NEW_YORK
 from mdmem.run.ledger import Run
-from mdmem.trading.broker import NEW_YORK
 from mdmem.trading.pack import PACK
 from mdmem.trading.prices import SHIPPED, load_prices
 from mdmem.trading.replay import clock_at

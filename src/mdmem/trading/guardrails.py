@@ -62,7 +62,7 @@ def check_market(standing: Standing, symbol: str, is_stock: bool) -> None:
 
 
 def check_buy(buy: Buy, rules: Settings) -> None:
-    for check in (_pending, _counts, _money, _day_trades, _research, _sector):
+    for check in (_pending, _leaving, _counts, _money, _day_trades, _research, _sector):
         for refusal in check(buy, rules):
             raise refusal
 
@@ -75,6 +75,15 @@ def _pending(buy: Buy, rules: Settings) -> Iterator[RefusedError]:
                 f"The buy of {intent.quantity} {buy.symbol} at {intent.time:%H:%M} may yet reach "
                 "the broker. That is known two minutes after it.",
             )
+
+
+def _leaving(buy: Buy, rules: Settings) -> Iterator[RefusedError]:
+    if (lost := buy.books.lost_stops.get(buy.symbol)) and buy.price <= lost.price:
+        yield RefusedError(
+            "lost_stop",
+            f"At {dollars(buy.price)}, {buy.symbol} is under its stop of {dollars(lost.price)}, "
+            "so the position is being sold.",
+        )
 
 
 def _counts(buy: Buy, rules: Settings) -> Iterator[RefusedError]:
@@ -131,8 +140,7 @@ def _day_trades(buy: Buy, rules: Settings) -> Iterator[RefusedError]:
         yield RefusedError(
             "max_day_trades",
             f"The account has {account.day_trades} day trades in 5 trading days. With its equity "
-            "of "
-            f"{dollars(account.equity)} under {dollars(rules.day_trade_equity)}, it has to have "
+            f"of {dollars(account.equity)} under {dollars(rules.day_trade_equity)}, it has to have "
             f"fewer than {rules.max_day_trades}.",
         )
 

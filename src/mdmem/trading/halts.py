@@ -5,10 +5,10 @@ from pathlib import Path
 
 from mdmem import clock
 from mdmem.errors import UndeliveredError, UsageError
+from mdmem.run.calendar import NEW_YORK
 from mdmem.store.stage import Stage, new_id
 from mdmem.system import replace_file
 from mdmem.trading.books import Books
-from mdmem.trading.broker import NEW_YORK
 from mdmem.trading.clerk import log_events
 from mdmem.trading.journal import Event, read_events
 from mdmem.trading.office import Office

@@ -9,9 +9,10 @@ from typing import Any, Literal, get_args
 
 from mdmem.document.seal import inline
 from mdmem.errors import MdmemError
+from mdmem.run.calendar import NEW_YORK
 from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Stage
-from mdmem.trading.broker import NEW_YORK, Shares, shares
+from mdmem.trading.broker import Shares, shares
 from mdmem.trading.office import entries_of
 
 JOURNAL = "runs/orders.md"
@@ -19,7 +20,17 @@ OURS = "mdmem-"
 """How the id of an order starts if the desk placed it."""
 
 Kind = Literal[
-    "started", "intent", "unsent", "open", "ended", "adjusted", "refused", "halted", "resumed"
+    "started",
+    "intent",
+    "unsent",
+    "open",
+    "ended",
+    "told",
+    "deferred",
+    "adjusted",
+    "refused",
+    "halted",
+    "resumed",
 ]
 
 _HEADER = b"# Orders\n\nWhat the desk meant to do, and what came of it. Only mdmem writes here.\n"

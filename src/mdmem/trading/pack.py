@@ -31,6 +31,27 @@ class _Trading:
             re.fullmatch(r"(?:ALPACA|APCA)_\w*(?:KEY|SECRET|TOKEN)\w*|MDMEM_LIVE_TRADING", variable)
         )
 
+    def check(self, config: Config) -> None:
+        from mdmem.trading.settings import read_settings
+
+        read_settings(config)
+
+    def variables(self, config: Config) -> Sequence[str]:
+        table = config.packs["trading"]
+        alpaca = ["ALPACA_API_KEY", "ALPACA_SECRET_KEY"] * (table.get("broker") == "alpaca")
+        return [*alpaca, *["MDMEM_LIVE_TRADING"] * bool(table.get("live")), "PERPLEXITY_API_KEY"]
+
+    def examine(self, home: Home) -> str:
+        from mdmem.trading.brokers import desk_in
+        from mdmem.trading.office import Office
+        from mdmem.trading.settings import read_settings
+
+        with desk_in(Office(home), read_settings(home.repo.snapshot(home.tip()).config)) as desk:
+            return (
+                f"The broker {desk.broker.name} answers, with ${desk.broker.account().equity:,} "
+                "of equity."
+            )
+
     def read_only(self, config: Config, routine: Routine) -> dict[str, str]:
         from mdmem.trading.settings import read_settings
 

@@ -20,6 +20,9 @@ _COLUMNS = {
     "Thesis": r"thesis|reason|rationale|why|notes?",
 }
 _SUMMARY = re.compile(r"(?m)^As of [^\n]*?: cash [^\n]*\n|^No trades yet\.\n")
+# Plans and closed trades have tables of symbols and shares too.
+_OTHER_HEADING = re.compile(r"(?i)plan|watch|idea|closed|sold|history")
+_OTHER_COLUMN = re.compile(r"(?i)\| *(?:exit(?: price| date)?|sold|closed|realized.*?) *\|")
 _SYMBOL = re.compile(r"[A-Z][A-Z0-9./]*")
 
 _Row = dict[str, str]
@@ -28,12 +31,17 @@ _Row = dict[str, str]
 def corrected(text: str, standing: Standing, theses: dict[str, str]) -> tuple[str, list[str]]:
     """The file's new text, and how its holdings differed. `theses` are for rows that have none."""
     before, header, rows, after = _split(with_newline(text, "\n"))
+    # A pipe that the agent typed in its text has made one more cell than the table has.
+    last = len(header) - 1
+    rows = [
+        [*row[:last], " \\| ".join(row[last:])] if len(row) > len(header) else row for row in rows
+    ]
     names = [_name(cell) for cell in header]
     names = [name if name not in names[:index] else str(index) for index, name in enumerate(names)]
     header += [name for name in _COLUMNS if name not in names]
     names += header[len(names) :]
     old = [dict(zip(names, row, strict=False)) for row in rows]
-    held = {symbol: row for row in old if (symbol := _symbol(row))}
+    held = _by_symbol(old)
     new = [
         held.get(symbol, {})
         | _figures(position, standing)
@@ -59,17 +67,39 @@ def corrected(text: str, standing: Standing, theses: dict[str, str]) -> tuple[st
 
 def _split(text: str) -> tuple[str, list[str], list[list[str]], str]:
     """What comes before the table of positions, its header, its rows, and what comes after."""
-    lines, is_code = lines_of(text), False
+    lines, is_code, heading = lines_of(text), False, ""
+    found: list[tuple[bool, bool, int]] = []
+    follows_summary = False
     for start, line in enumerate(lines[:-1]):
         is_code ^= line.lstrip().startswith(("```", "~~~"))
+        heading = line if line.startswith("#") else heading
         names = set(map(_name, cells(line)))
-        # A watchlist has symbols too, and a table of closed trades has shares as well.
-        is_ours = {"Symbol", "Shares"} <= names and not re.search(r"(?i)exit|sold|closed", line)
-        if is_ours and not is_code and is_delimiter_row(lines[start + 1]):
-            end = next((i for i in range(start + 2, len(lines)) if "|" not in lines[i]), len(lines))
-            rows = [cells(row) for row in lines[start + 2 : end]]
-            return "".join(lines[:start]), cells(line), rows, "".join(lines[end:])
-    return f"{text.rstrip() or '# Positions'}\n\n", [], [], ""
+        if {"Symbol", "Shares"} <= names and not is_code and is_delimiter_row(lines[start + 1]):
+            is_other = _OTHER_HEADING.search(heading) or _OTHER_COLUMN.search(line)
+            if follows_summary or not is_other:
+                found.append((follows_summary, "Entry" in names, -start))
+        follows_summary = bool(_SUMMARY.match(line)) or (follows_summary and not line.strip())
+    if not found:
+        return f"{text.rstrip() or '# Positions'}\n\n", [], [], ""
+    start = -max(found)[2]
+    end = next((i for i in range(start + 2, len(lines)) if "|" not in lines[i]), len(lines))
+    rows = [cells(row) for row in lines[start + 2 : end]]
+    return "".join(lines[:start]), cells(lines[start]), rows, "".join(lines[end:])
+
+
+def _by_symbol(rows: list[_Row]) -> dict[str, _Row]:
+    """A second row for a symbol, or one that goes on from the row above, adds its words to it."""
+    held: dict[str, _Row] = {}
+    symbol = None
+    for row in rows:
+        symbol = _symbol(row) or (None if _is_note(row) else symbol)
+        if symbol and (merged := held.setdefault(symbol, dict(row))) != row:
+            for name, words in row.items():
+                if words and (name == "Thesis" or name not in _COLUMNS):
+                    merged[name] = " / ".join(
+                        dict.fromkeys(filter(None, [merged.get(name), words]))
+                    )
+    return held
 
 
 def _name(cell: str) -> str:

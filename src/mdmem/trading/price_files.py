@@ -21,7 +21,7 @@ from mdmem.trading.spellings import SpellingError, read_dates, read_numbers
 _LARGEST = 64 * 1024 * 1024
 _PRICES = ("open", "high", "low", "close")
 _COLUMNS = {
-    "date": r"date|data|datum|fecha|day|timestamp|datetime|trade ?date",
+    "date": r"date|data|datum|fecha|timestamp|datetime|trade ?date",
     "open": r"open(?:ing)?|otwarcie",
     "high": r"high|najwyzszy",
     "low": r"low|najnizszy",
@@ -142,10 +142,14 @@ def _label(cell: str) -> str:
 def _rows(
     lines: Iterator[tuple[int, list[str]]], header: list[str], columns: dict[str, int], named: str
 ) -> tuple[list[_Row], str]:
-    rows, undated = [], None
+    rows: list[_Row] = []
+    undated = None
     for line, cells in lines:
         row = {name: cells[index] if index < len(cells) else "" for name, index in columns.items()}
         prices = [row[name] for name in _PRICES]
+        is_header = not any(each[-1:].isdigit() for each in prices) and _columns(line, cells)
+        if (is_header and is_header != columns) or (row["date"] == "Ticker" and rows):
+            raise SpellingError(line, "another table starts here. Save each in a file of its own")
         if row["date"] == "Ticker":  # yfinance's second header line.
             named = row["close"]
         if not any(re.search(r"\d", each) for each in prices) and (

@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from mdmem.errors import did_you_mean
-from mdmem.run.calendar import OPEN, closing_time
-from mdmem.trading.broker import NEW_YORK, RejectedError
+from mdmem.run.calendar import NEW_YORK, OPEN, closing_time
+from mdmem.trading.broker import RejectedError
 from mdmem.trading.price_files import Bar, read_prices
 
 SHIPPED = Path(__file__).parent / "data" / "prices.csv"

@@ -10,18 +10,19 @@ from pathlib import Path
 from mdmem.document.continuation import POINTER
 from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.access import access
-from mdmem.run.agent import Agent, choose_agent
+from mdmem.run.agent import choose_agent
+from mdmem.run.calendar import NEW_YORK
 from mdmem.run.ledger import Run, read_runs
+from mdmem.run.opening import Occasion
 from mdmem.run.routine import Routine, load_routine, routine_names
 from mdmem.run.runner import run_routine
-from mdmem.run.slots import slots_between
+from mdmem.schedule.slots import slots_after
 from mdmem.store.config import OWN_LOGS
 from mdmem.store.create import create_repo
 from mdmem.store.files import as_text
 from mdmem.store.objects import LINK
 from mdmem.store.snapshot import Snapshot
 from mdmem.system import FileLock, replace_file
-from mdmem.trading.broker import NEW_YORK
 from mdmem.trading.brokers import REPLAY, open_office, prices_place
 from mdmem.trading.pack import PACK
 from mdmem.trading.prices import load_prices
@@ -35,6 +36,8 @@ class Replay:
     path: Path
     runs: int
     failed: int
+    earlier: int
+    """How many of the runs were in the copy before this call."""
 
 
 def replay(
@@ -92,14 +95,14 @@ def clock_at(now: dt.datetime, **more: str) -> Iterator[None]:
 def _slots(
     routines: list[Routine], memory: Snapshot, first: dt.date, last: dt.date, days: set[dt.date]
 ) -> list[tuple[dt.datetime, Routine]]:
-    zone = memory.config.timezone
+    zone, second = memory.config.timezone, dt.timedelta(seconds=1)
     start, end = (
         dt.datetime.combine(day, dt.time(), zone) for day in (first, last + dt.timedelta(1))
     )
     slots = [
         (slot, routine)
         for routine in routines
-        for slot in slots_between(routine, start, end)
+        for slot in slots_after(routine, zone, start - second, end - second)
         if not routine.calendar or slot.astimezone(NEW_YORK).date() in days
     ]
     if not slots:
@@ -116,7 +119,7 @@ def _run_slots(
     with clock_at(slots[0][0]), access(copy) as opened:
         opened.recover()
         earlier = read_runs(opened.home.repo, opened.latest(), 1)
-    failures = 0
+    failures = ran = 0
     for slot, routine in slots:
         # Time can't go back, so only the very last slot is tried again if it failed.
         if earlier and earlier[0].started:
@@ -124,6 +127,7 @@ def _run_slots(
             if place < reached or (place == reached and earlier[0].outcome == "ok"):
                 continue
         on_run(run := _run(copy, slot, routine.name, agent))
+        ran += 1
         failures = failures + 1 if run.outcome == "failed" else 0
         if failures == _FAILURES_IN_A_ROW or run.reason == "harness-missing":
             raise MdmemError(
@@ -135,7 +139,7 @@ def _run_slots(
             (r.started, r.routine): r.outcome
             for r in read_runs(opened.home.repo, opened.latest())[::-1]
         }
-    return Replay(copy, len(outcomes), list(outcomes.values()).count("failed"))
+    return Replay(copy, len(outcomes), list(outcomes.values()).count("failed"), len(outcomes) - ran)
 
 
 def _run(
@@ -147,8 +151,10 @@ def _run(
         routine = load_routine(memory, name)
         needs = tuple(each for each in routine.needs if not PACK.is_key(each, memory.config))
         routine = replace(routine, needs=needs, pass_env=(), allow=())
-        chosen: Agent = choose_agent(memory.config, routine, *agent)
-        return run_routine(opened.home, memory, routine, chosen, lambda line: None)
+        chosen = choose_agent(memory.config, routine, *agent)
+        return run_routine(
+            opened.home, memory, routine, chosen, Occasion(slot=slot), lambda line: None
+        )
 
 
 def _copy(

@@ -71,12 +71,18 @@ def of_stops(stops: Sequence[Order]) -> str:
         return (
             f"{stop.symbol}: {stop.unfilled} shares{level}{trail}"
             + ", for today only" * stop.expires_today
+            + ", being cancelled" * stop.is_ending
         )
 
     return "\n".join(map(line, stops)) or "No stops."
 
 
 def of_order(order: Order) -> str:
+    if order.is_deferred:
+        return (
+            "The market is closed. The first run or reconcile after it opens sells "
+            f"{order.quantity} {order.symbol}. The stop stays until then."
+        )
     if not order.fill_price:
         return (
             f"The order to {order.side} {order.quantity} {order.symbol} is placed, and waits to "

@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 from dataclasses import dataclass
 
+from mdmem import clock
 from mdmem.errors import MdmemError, UsageError
 from mdmem.harness.adapter import Event
 
@@ -26,7 +27,7 @@ class Finding:
 def research(question: str) -> Finding:
     if not question.strip() or len(question) > 4000:
         raise UsageError("Give a question of at most 4,000 characters.")
-    if os.environ.get("MDMEM_NOW", "").strip():
+    if clock.is_set():
         advice = "The clock is set, so the web would show the future. Work from prices alone."
         return Finding(advice, searched=False)
     if not (key := os.environ.get("PERPLEXITY_API_KEY", "").strip()):

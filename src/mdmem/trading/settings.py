@@ -56,7 +56,8 @@ class Settings:
     review_routine: str = "weekly-review"
 
 
-def read_settings(config: Config) -> Settings:
+def read_settings(config: Config, *, lenient: bool = False) -> Settings:
+    """A sale or a halt is `lenient`: a rule that is written wrongly gives way to its default."""
     if "trading" not in config.packs:
         raise UsageError(
             f"This memory is no trading desk. Add a table [trading] to {CONFIG} and commit it, or "
@@ -65,11 +66,14 @@ def read_settings(config: Config) -> Settings:
     defaults, values = Settings(), {}
     keys = [each.name for each in fields(Settings)]
     for key, value in config.packs["trading"].items():
-        if key not in keys:
-            raise UsageError(
-                f"{CONFIG} has an unknown key {key!r} under [trading]. {did_you_mean(key, keys)}"
-            )
-        values[key] = _value(key, value, getattr(defaults, key))
+        try:
+            if key not in keys:
+                advice = did_you_mean(key, keys)
+                raise UsageError(f"{CONFIG} has an unknown key {key!r} under [trading]. {advice}")
+            values[key] = _value(key, value, getattr(defaults, key))
+        except UsageError:
+            if not lenient or key in ("broker", "live", "prices", "cash"):
+                raise
     settings = Settings(**values)
     if settings.broker not in ("simulated", "alpaca"):
         raise _wrong("broker", settings.broker, '"simulated" or "alpaca"')

@@ -2,20 +2,18 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from decimal import Decimal
 
 from mdmem import clock
 from mdmem.document.blocks import cells
 from mdmem.document.entry import without_markers
-from mdmem.errors import MdmemError
-from mdmem.run.calendar import closing_time
+from mdmem.errors import MdmemError, UsageError
+from mdmem.run.calendar import NEW_YORK, closing_time
 from mdmem.store.objects import Node
 from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Stage
 from mdmem.trading.book import Book
 from mdmem.trading.broker import (
-    NEW_YORK,
     Account,
     Close,
     Order,
@@ -76,7 +74,9 @@ class SimulatedBroker:
         rows, now = self._rows(self._office.latest()), _now()
         days = (day for day in self.prices.days if day >= since and has_closed(day, now))
         ends = (dt.datetime.combine(day, closing_time(day), NEW_YORK) for day in days)
-        return [Close(end.date(), self._replay(rows, end).equity(end)) for end in ends]
+        eve = self.prices.days[0] - dt.timedelta(days=1)
+        opening = [Close(eve, self._cash)] if since <= eve < now.date() else []
+        return opening + [Close(end.date(), self._replay(rows, end).equity(end)) for end in ends]
 
     def is_stock(self, symbol: str) -> bool:
         return symbol[:1].isalpha() and "/" not in symbol
@@ -143,11 +143,18 @@ class SimulatedBroker:
     def _replay(self, rows: list[_Row], now: dt.datetime) -> Book:
         book = Book(self.prices, self._cash)
         for when, request in (row for row in rows if row[0] <= now):
-            with suppress(RejectedError):  # Two offline clones may each have sold the same shares.
+            try:
                 if isinstance(request, str):
                     book.cancel(request, when)
                 else:
                     book.submit(request, when)
+            except RejectedError as error:
+                # Two offline clones may each have sold the same shares. No buy is made offline.
+                if isinstance(request, Request) and request.side == "buy":
+                    raise UsageError(
+                        f"The buy of {when:%Y-%m-%d} is no longer possible: {error} Put `cash` "
+                        "and `prices` under [trading] back as they were."
+                    ) from None
         book.advance(now)
         return book
 

@@ -61,38 +61,30 @@ def read_numbers(cells: Cells) -> list[Decimal]:
 
 
 def read_dates(cells: Cells, month_first: bool) -> list[dt.date]:
-    """Unless it is known, only one order of day and month may give a weekday for every row."""
-    readings: list[list[dt.date | None]] = [[], []]
-    for line, text in cells:
-        both = _readings(_TIME.sub("", text))
-        if not any(both):
+    """Unless it is known, only one order of year, month and day may give a weekday in every row."""
+    rows = [_readings(_TIME.sub("", text)) for _, text in cells]
+    for (line, text), readings in zip(cells, rows, strict=True):
+        if not any(readings):
             raise SpellingError(line, f"{text!r} is not a date. Write it like 2026-03-02")
-        for reading, date in zip(readings, both, strict=True):
-            reading.append(date)
-    whole = [
-        dates for dates in ([*filter(None, each)] for each in readings) if len(dates) == len(cells)
-    ]
-    if len(whole) == 2 and month_first:
-        return whole[0]
-    if len(whole) == 2 and whole[0] != whole[1]:
+    columns = ([*filter(None, column)] for column in zip(*rows, strict=True))
+    whole = [dates for dates in columns if len(dates) == len(cells)]
+    if not month_first:
         whole = [each for each in whole if all(date.weekday() < 5 for date in each)] or whole
-    if len(whole) == 1 or (whole and whole[0] == whole[1]):
+    if whole and (month_first or all(each == whole[0] for each in whole)):
         return whole[0]
-    line, text = next(
-        cell for cell, *pair in zip(cells, *readings, strict=True) if pair[0] != pair[1]
-    )
+    line, text = next(cell for cell, row in zip(cells, rows, strict=True) if len(set(row)) > 1)
     raise SpellingError(
         line,
-        f"it is not clear whether dates such as {text!r} have the day or the month first. Write "
-        "them like 2026-03-02",
+        f"it is not clear whether dates such as {text!r} have the day, the month or the year "
+        "first. Write them like 2026-03-02",
     )
 
 
-def _readings(text: str) -> tuple[dt.date | None, dt.date | None]:
-    """With the month first, and with the day first."""
+def _readings(text: str) -> tuple[dt.date | None, ...]:
+    """With the month first, with the day first, and with the year first."""
     if re.fullmatch(r"[1-9]\d{4}(?:[.,]\d+)?", text):
         serial = _SPREADSHEET_EPOCH + dt.timedelta(int(text[:5]))
-        return (serial, serial) if 1950 <= serial.year < 2080 else (None, None)
+        return (serial if 1950 <= serial.year < 2080 else None,) * 3
     if re.fullmatch(r"\d{8}", text):
         text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
     numbers = re.findall(r"\d+", text)
@@ -100,14 +92,15 @@ def _readings(text: str) -> tuple[dt.date | None, dt.date | None]:
     months = [str(_MONTHS.index(word[:3]) + 1) for word in words if word[:3] in _MONTHS]
     if len(months) == 1 and len(numbers) == 2:
         day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
-        return (_date(year, months[0], day),) * 2
+        return (_date(year, months[0], day),) * 3
     if len(numbers) != 3 or months:
-        return None, None
+        return (None,) * 3
     first, second, third = numbers
     if len(first) == 4:
-        return (_date(first, second, third),) * 2
+        return (_date(first, second, third),) * 3
     # Nobody writes the month first with dots.
-    return None if "." in text else _date(third, first, second), _date(third, second, first)
+    american = None if "." in text else _date(third, first, second)
+    return american, _date(third, second, first), _date(first, second, third)
 
 
 def _date(year: str, month: str, day: str) -> dt.date | None:

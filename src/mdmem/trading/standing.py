@@ -4,10 +4,13 @@ import datetime as dt
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import accumulate
 
+from mdmem.errors import UsageError
 from mdmem.store.stage import new_id
 from mdmem.trading.books import Books, Holding
-from mdmem.trading.broker import Account, Broker, Order, Position, shares
+from mdmem.trading.broker import Account, Broker, Order, Position, Shares, shares
 from mdmem.trading.journal import Event
 
 IN_FLIGHT = dt.timedelta(minutes=2)
@@ -46,13 +49,52 @@ def look(broker: Broker, books: Books, news: list[Event]) -> Standing:
 
     for looks_left in reversed(range(_LOOKS if books.started else 1)):
         standing = _ask(broker, books)
+        now = standing.account.time
+        if books.last_look and now < books.last_look - IN_FLIGHT:
+            raise UsageError(
+                f"The books go up to {books.last_look:%Y-%m-%d %H:%M}, and it is "
+                f"{now:%Y-%m-%d %H:%M}. Set a later clock."
+            )
+        is_first = not books.started
         tell(_order_events(standing, books))
-        adjustments = list(_adjustments(standing, books))
+        standing = standing if is_first else _less_lag(standing, books)
+        adjustments = list(_adjustments(standing, books, is_first))
         if not adjustments or not looks_left:
             break
-        time.sleep(_LAG)  # An order may have filled between two questions.
+        time.sleep(_LAG)  # An order may have come and filled between two questions.
     tell(iter(adjustments))
     return standing
+
+
+def _less_lag(standing: Standing, books: Books) -> Standing:
+    """A broker's positions can be seconds behind its orders. Then the orders are believed."""
+    positions, recent = dict(standing.positions), standing.account.time - IN_FLIGHT
+    fills = [o for o in standing.orders if o.fill_price and (o.ended or recent) >= recent]
+    for symbol, price in {each.symbol: each.fill_price for each in fills}.items():
+        holding, shown = books.holdings.get(symbol, Holding()), positions.get(symbol)
+        expected = shares(holding.quantity + _filling(standing, symbol))
+        latest = (
+            o.filled * (1 if o.side == "buy" else -1) for o in reversed(fills) if o.symbol == symbol
+        )
+        earlier = [expected - change for change in accumulate(latest)]
+        if price and (held := shown.quantity if shown else 0) != expected and held in earlier:
+            entry = (
+                (holding.cost / holding.quantity).quantize(Decimal("1e-6"))
+                if holding.quantity
+                else price
+            )
+            positions[symbol] = Position(symbol, expected, entry, shown.price if shown else price)
+    return replace(
+        standing, positions={s: positions[s] for s in sorted(positions) if positions[s].quantity}
+    )
+
+
+def _filling(standing: Standing, symbol: str) -> Shares:
+    """What open orders have filled so far. The books count that once they end."""
+    bought, sold = (
+        sum(o.filled for o in standing.open_orders(side, symbol)) for side in ("buy", "sell")
+    )
+    return bought - sold
 
 
 def _ask(broker: Broker, books: Books) -> Standing:
@@ -79,7 +121,7 @@ def _order_events(standing: Standing, books: Books) -> Iterator[Event]:
         standing.orders, key=lambda o: (not o.ended, o.ended or now, o.side, not o.is_stop)
     ):
         if not order.ended or (not is_first and _is_since_start(order, order.ended, books)):
-            yield _event(order)
+            yield event_of(order)
 
 
 def _is_since_start(order: Order, ended: dt.datetime, books: Books) -> bool:
@@ -87,7 +129,7 @@ def _is_since_start(order: Order, ended: dt.datetime, books: Books) -> bool:
     return bool(books.started and ended >= books.started) and order.id not in books.earlier
 
 
-def _event(order: Order) -> Event:
+def event_of(order: Order) -> Event:
     return Event(
         "ended" if order.ended else "open",
         order.ended or order.submitted,
@@ -103,14 +145,17 @@ def _event(order: Order) -> Event:
     )
 
 
-def _adjustments(standing: Standing, books: Books) -> Iterator[Event]:
+def _adjustments(standing: Standing, books: Books, is_first: bool) -> Iterator[Event]:
     """Shares that came or went with no order: a split, a transfer, or what was there at first."""
     for symbol in sorted({*standing.positions, *books.holdings}):
         position = standing.positions.get(symbol)
-        filling = sum(each.filled for each in standing.open_orders("buy", symbol))
-        filling -= sum(each.filled for each in standing.open_orders("sell", symbol))
-        settled = shares((position.quantity if position else 0) - filling)
-        if settled != (was := books.holdings.get(symbol, Holding()).quantity):
+        settled = shares((position.quantity if position else 0) - _filling(standing, symbol))
+        was = books.holdings.get(symbol, Holding()).quantity
+        # Its orders can be behind too, so that one which has filled still shows as open.
+        most, least = (
+            sum(o.unfilled for o in standing.open_orders(side, symbol)) for side in ("buy", "sell")
+        )
+        if settled != was and (is_first or not was - least <= settled <= was + most):
             yield Event(
                 "adjusted",
                 standing.account.time,

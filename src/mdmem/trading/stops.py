@@ -10,10 +10,11 @@ from mdmem.trading.settings import Settings
 
 
 class Exit(NamedTuple):
-    """Sell all of it."""
+    """Sell that many shares, or all."""
 
     rule: str
     reason: str
+    quantity: Shares | None = None
 
 
 class Cover(NamedTuple):
@@ -25,6 +26,8 @@ class Cover(NamedTuple):
     rule: str
     reason: str
     old: Order | None = None
+    otherwise: "Cover | None" = None
+    """The other kind of stop, should the broker refuse this one."""
 
 
 def next_step(
@@ -39,40 +42,48 @@ def next_step(
 ) -> Exit | Cover | None:
     """`sales` are the position's open sell orders, and `lost` is a stop that has to be put back."""
     price, stops = position.price, [each for each in sales if each.is_stop]
-    free = int(
-        position.quantity - sum(each.unfilled for each in sales)
-    )  # A stop takes no fraction.
+    free = int(position.quantity - sum(each.unfilled for each in sales))  # No stop has a fraction.
     if not position.is_stock or not (free > 0 or stops):
         return None
-    if lost and price <= lost.price and may_sell:
-        why = (
-            f"Its stop at ${exactly(lost.price)} was lost, and the price is down to "
-            f"${exactly(price)}."
-        )
-        return Exit("lost_stop", why)
-    if may_sell and may_improve and market_open and position.change <= -rules.cut_percent:
-        return Exit(
-            "cut_percent",
-            f"It is down {-position.change:.1f}%, and a loser is cut at {rules.cut_percent}%.",
-        )
+    if not position.is_priced:
+        trail, level = (None, lost.price) if lost else (rules.stop_percent, None)
+        return Cover(free, trail, level, "stop_percent", "It had no stop.") if free > 0 else None
+    # After hours, no stop is taken off: the cancel could hang, and a new trail would be stale.
+    if lost and price <= lost.price and may_sell and (market_open or free > 0):
+        why = f"Its stop at ${exactly(lost.price)} was lost, and the price is ${exactly(price)}."
+        return Exit("lost_stop", why, None if market_open else free)
+    may_improve = may_improve and market_open
+    if may_sell and may_improve and position.change <= -rules.cut_percent:
+        why = f"It is down {-position.change:.1f}%, and a loser is cut at {rules.cut_percent}%."
+        return Exit("cut_percent", why)
 
     # A level that the price is under can't be put back. If no sale can be made, any stop will do.
     floor = lost if lost and lost.price < price else None
     if free > 0:
-        trail = _trail(position, rules, floor.trail if floor else None)
-        if not floor:
-            return Cover(free, trail, None, "stop_percent", "It had no stop.")
-        why = f"Its stop at ${exactly(floor.price)} had been taken off."
-        return Cover(free, *_no_lower(price, trail, floor.price, market_open), "lost_stop", why)
-    if (
-        not may_improve or not market_open
-    ):  # A trail that is set now would start from a stale price.
-        return None
-    return next(filter(None, (_better(position, each, floor, rules) for each in stops)), None)
+        return _new(position, free, floor, rules, market_open)
+    better = (_better(position, each, floor, rules) for each in stops if may_improve)
+    return next(filter(None, better), None)
+
+
+def _new(
+    position: Position, free: int, floor: Level | None, rules: Settings, market_open: bool
+) -> Cover:
+    trail = _trail(position, rules, floor.trail if floor else None)
+    least = floor.price if floor else Decimal(0)
+    why = (
+        ("lost_stop", f"Its stop at ${exactly(least)} had been taken off.")
+        if floor
+        else ("stop_percent", "It had no stop.")
+    )
+    trailing = Cover(free, trail, None, *why)
+    fixed = Cover(free, *_no_lower(position.price, trail, least, False), *why)
+    if not floor or _no_lower(position.price, trail, least, market_open)[0]:
+        return trailing._replace(otherwise=fixed)
+    return fixed._replace(otherwise=trailing)
 
 
 def _better(position: Position, stop: Order, floor: Level | None, rules: Settings) -> Cover | None:
-    if not stop.stop_price or stop.stop_price >= position.price:
+    if stop.is_ending or not stop.stop_price or stop.stop_price >= position.price:
         return None  # It is being set, or is about to fill.
     least = max(stop.stop_price, floor.price if floor else 0)
     trail, level = _no_lower(
@@ -80,7 +91,9 @@ def _better(position: Position, stop: Order, floor: Level | None, rules: Setting
     )
     if least > stop.stop_price or stop.expires_today:
         rule, why = "lost_stop", "Its stop was too low, or would not have lasted."
-    elif trail and (not stop.trail_percent or trail < stop.trail_percent):
+    elif trail and not stop.trail_percent:
+        rule, why = "stop_percent", "Its stop was fixed, and one that trails is no lower."
+    elif trail and stop.trail_percent and trail < stop.trail_percent:
         rule, why = "tighten", f"It is at {position.change:+.1f}%."
     else:
         return None

@@ -60,7 +60,7 @@ def trade_buy(folder: Path, symbol: str, quantity: int, reason: str) -> str:
 
 def trade_sell(folder: Path, symbol: str, reason: str, quantity: int | None = None) -> str:
     """Sell at the market: `quantity` shares, or else all. This sees to the stop, and logs it."""
-    with open_desk(folder) as desk:
+    with open_desk(folder, lenient=True) as desk:
         return reports.of_order(desk.sell(symbol, quantity, reason))
 
 
@@ -83,7 +83,7 @@ def trade_review(folder: Path, grade: str = "", lessons: str = "", adjustments: 
 
 def trade_halt(folder: Path, reason: str) -> str:
     """Stop all buying, if something is badly wrong. Only a person can resume it."""
-    with open_office(folder) as (office, settings):
+    with open_office(folder, lenient=True) as (office, settings):
         return halts.halt(office, settings, reason)
 
 

@@ -26,7 +26,7 @@ class Item(NamedTuple):
 
 def item_for(event: Event, books: Books) -> Item | None:
     intent = books.intents.get(event.id)
-    what = f"{event.side} {event.quantity} {event.symbol}"
+    what = f"{event.side} {event.quantity or 'all'} {event.symbol}"
     match event.kind:
         case "ended" if event.quantity and event.price:
             return _fill(event, intent, books)
@@ -43,6 +43,8 @@ def item_for(event: Event, books: Books) -> Item | None:
             return Item(title, {"Order": event.id, "Rule": intent.rule, "Reason": intent.reason})
         case "open" if intent and intent.type != "stop":
             return Item(f"WAITING: {what}", {"Order": event.id, "Reason": intent.reason})
+        case "deferred":
+            return Item(f"AT THE OPEN: {what}", {"Reason": event.reason})
         case "adjusted":
             entry = f" from ${exactly(event.price)}" if event.price else ""
             return Item(f"HOLDING {event.quantity} {event.symbol}{entry}", {"Reason": event.reason})

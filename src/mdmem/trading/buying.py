@@ -1,0 +1,69 @@
+"""A buy: what the guardrails need is gathered, and they are asked on the tip that it lands on."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+
+from mdmem.document.entry import without_markers
+from mdmem.store.stage import Stage
+from mdmem.trading import guardrails
+from mdmem.trading.broker import Order
+from mdmem.trading.clerk import OvertakenError
+from mdmem.trading.guardrails import Buy, Commitment, RefusedError
+from mdmem.trading.halts import halts_here
+from mdmem.trading.settings import Settings, check_kind
+from mdmem.trading.shift import Shift
+
+
+def buy(shift: Shift, symbol: str, quantity: int, reason: str) -> Order:
+    clerk, rules, broker = shift.clerk, shift.settings, shift.broker
+    if rules.require_research:
+        check_kind(shift.office.latest().config, rules, "research_log")
+    while True:
+        _check_leave(shift)
+        guardrails.check_market(clerk.standing, symbol, broker.is_stock(symbol))
+        price = broker.price(symbol)
+        facts = partial(
+            Buy, symbol, quantity, price, clerk.standing, clerk.books, _committed(shift)
+        )
+        intent = shift.dealer.intent("buy", symbol, quantity, reason, price=price)
+        shift.receipts.owe(intent.id)
+        try:
+            return shift.dealer.buy(
+                intent, partial(_check_on_tip, facts, rules), partial(_check_leave, shift)
+            )
+        except OvertakenError:  # This, and not the lock, is what keeps to the limits.
+            clerk.reread()
+            clerk.look()
+
+
+def _check_leave(shift: Shift) -> None:
+    """Whether the desk may buy at all. It is asked again just before the order is sent."""
+    guardrails.check_halt(halts_here(shift.office))
+    home, session = shift.office.home, shift.office.session
+    if home.obstacle:
+        why = f"A buy has to be on the remote before it is sent, and {home.obstacle}."
+        raise RefusedError("saved_intent", why)
+    if lost := shift.locks.lost() | (session.locks.lost() if session else set()):
+        raise RefusedError("order_lock", f"The lock on {min(lost)} was lost.")
+
+
+def _committed(shift: Shift) -> list[Commitment]:
+    def cost(order: Order) -> Decimal:
+        return order.amount or order.unfilled * (
+            order.limit_price or shift.broker.price(order.symbol)
+        )
+
+    orders = shift.clerk.standing.open_orders("buy")
+    intents = (each for each in shift.clerk.books.unresolved.values() if each.side == "buy")
+    return [
+        *(Commitment(each.symbol, cost(each)) for each in orders),
+        *(Commitment(each.symbol, each.quantity * (each.price or Decimal(0))) for each in intents),
+    ]
+
+
+def _check_on_tip(facts: Callable[[list[str]], Buy], rules: Settings, stage: Stage) -> None:
+    """The research is read from the commit that is being made, so that it is saved with the buy."""
+    entries = stage.log(rules.research_log).entries() if stage.read(rules.research_log) else []
+    today = [without_markers(each.text) for each in entries if each.date == stage.today]
+    guardrails.check_buy(facts(today), rules)

@@ -1,0 +1,94 @@
+"""Carries out what the stop rules call for, and says what is left unprotected."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from mdmem.trading.broker import BrokerError, Order, RejectedError
+from mdmem.trading.shift import Shift
+from mdmem.trading.stops import Cover, Exit, next_step
+
+_STEPS, _FAILURES = 8, 3
+
+
+def protect(shift: Shift, *, improve: bool, after_order_in: str | None = None) -> list[str]:
+    """Gives the problems that are left. Without `improve`, it only fills the gaps."""
+    symbols = list(shift.clerk.standing.positions)
+    problems = (_protect(shift, each, improve, each == after_order_in) for each in symbols)
+    return list(filter(None, problems))
+
+
+def protect_unseen(shift: Shift, bought: Order) -> None:
+    """For when the broker has filled a buy, and then will not say how the account stands."""
+    if quantity := int(bought.filled):
+        step = Cover(quantity, shift.settings.stop_percent, None, "", "It had no stop.")
+        _take(shift, bought.symbol, step)
+
+
+def beyond_reach(shift: Shift) -> Iterator[str]:
+    """The positions that the stop rules have no hold on."""
+    standing = shift.clerk.standing
+    for symbol, position in standing.positions.items():
+        sales = standing.open_orders("sell", symbol)
+        if not position.is_stock or position.quantity < 0:
+            yield f"{symbol} is not a long position in a stock, so the desk does not look after it."
+        elif not position.is_priced:
+            yield f"{symbol}: the broker gives no price for it, so it is neither tightened nor cut."
+        if held := sum(each.unfilled for each in sales if each.type == "limit"):
+            yield f"{symbol}: {held} shares have no stop, because a limit order holds them."
+        if held := sum(each.unfilled for each in sales if each.is_ending):
+            yield f"{symbol}: the order on {held} shares is being cancelled. Reconcile once it is."
+
+
+def _protect(shift: Shift, symbol: str, may_improve: bool, is_routine: bool) -> str | None:
+    may_sell, failures, problem, refused = True, 0, None, None
+    for _ in range(_STEPS):
+        if failures == _FAILURES or not (step := _next_step(shift, symbol, may_sell, may_improve)):
+            break
+        if isinstance(step, Cover):
+            if refused and bool(refused.trail) == bool(step.trail):
+                step = step.otherwise or step
+            # The stop that follows a buy or a sale is no news for the trade log.
+            step = step._replace(rule="") if is_routine else step
+        may_sell = may_sell and not isinstance(step, Exit)
+        try:
+            _take(shift, symbol, step)
+            problem = None if may_sell else problem
+        except BrokerError as error:
+            problem = f"{symbol}: {step.reason} That could not be put right. {error}"
+            failures, may_improve = failures + 1, False
+            refused = step if isinstance(step, Cover) and isinstance(error, RejectedError) else None
+        shift.clerk.look()
+    return problem
+
+
+def _next_step(shift: Shift, symbol: str, may_sell: bool, may_improve: bool) -> Exit | Cover | None:
+    standing, books = shift.clerk.standing, shift.clerk.books
+    if symbol not in standing.positions:
+        return None
+    wish, free = books.deferred.get(symbol), shift.dealer.sellable(symbol)
+    if wish and free and may_sell and may_improve and standing.account.market_open:
+        return Exit("after_hours", wish.reason, min(wish.quantity, free))
+    return next_step(
+        standing.positions[symbol],
+        standing.open_orders("sell", symbol),
+        books.lost_stops.get(symbol),
+        shift.settings,
+        market_open=standing.account.market_open,
+        may_sell=may_sell,
+        may_improve=may_improve,
+    )
+
+
+def _take(shift: Shift, symbol: str, step: Exit | Cover) -> None:
+    dealer = shift.dealer
+    order: Order | None
+    if isinstance(step, Exit):
+        quantity = step.quantity or dealer.sellable(symbol)
+        order = dealer.sell(dealer.intent("sell", symbol, quantity, step.reason, step.rule))
+    else:
+        intent = dealer.intent("sell", symbol, step.quantity, step.reason, step.rule)
+        order = dealer.set_stop(
+            replace(intent, type="stop", trail=step.trail, level=step.level), step.old
+        )
+    if order and order.ended and not order.filled:
+        raise RejectedError(f"The broker {order.status} the order.")

@@ -1,0 +1,70 @@
+"""One holding of the order lock: from finding out what has happened, to saving what was done."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from mdmem.errors import MdmemError
+from mdmem.run.recovery import is_unrecovered
+from mdmem.store.holder import Holder
+from mdmem.store.locks import Locks
+from mdmem.store.stage import new_id
+from mdmem.store.write import sync
+from mdmem.trading.broker import Broker, Order, Side
+from mdmem.trading.clerk import Clerk
+from mdmem.trading.dealer import Dealer
+from mdmem.trading.journal import JOURNAL
+from mdmem.trading.office import Office
+from mdmem.trading.receipts import Receipts
+from mdmem.trading.settings import Settings, read_settings
+
+_LOCK_WAIT = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Shift:
+    office: Office
+    broker: Broker
+    settings: Settings
+    clerk: Clerk
+    dealer: Dealer
+    locks: Locks
+    receipts: Receipts
+
+    def unreported(self, side: Side, symbol: str, quantity: int | None) -> Order | None:
+        """Such an order, if it went out today for a command that did not live to say so."""
+        standing, books = self.clerk.standing, self.clerk.books
+        ids = books.untold | self.receipts.never_given()
+        for order in (each for each in standing.orders if each.id in ids):
+            is_all = quantity is None and not self.dealer.sellable(symbol)
+            is_same = (order.side, order.symbol) == (side, symbol) and (
+                is_all or order.quantity == quantity
+            )
+            is_today = order.submitted.date() == standing.account.time.date()
+            if is_same and is_today and (order.filled or not order.ended):
+                return order
+        return None
+
+
+@contextmanager
+def shift_at(
+    office: Office, broker: Broker, receipts: Receipts, *, lenient: bool
+) -> Iterator[Shift]:
+    home = office.home
+    locks = Locks(home, Holder.here(new_id(), "an order"), [JOURNAL])
+    with home.impatiently():
+        try:
+            locks.acquire(_LOCK_WAIT, partial(is_unrecovered, home))
+            sync(home)
+            settings = read_settings(home.repo.snapshot(home.tip()).config, lenient=lenient)
+            clerk = Clerk(office, broker, settings)
+            standing = clerk.look()
+            today = (
+                o.id for o in standing.orders if o.submitted.date() == standing.account.time.date()
+            )
+            receipts.forget(receipts.never_given() - {*today, *clerk.books.unresolved})
+            yield Shift(office, broker, settings, clerk, Dealer(broker, clerk), locks, receipts)
+        finally:
+            with suppress(MdmemError):
+                locks.release()
