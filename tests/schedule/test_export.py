@@ -124,3 +124,16 @@ def test_a_file_of_the_users_own_is_not_replaced_and_no_schedule_is_an_error(rep
     repo.write({".github/workflows/mdmem.yml": FILES[LOG]})
     assert repo.cli("schedule", "export", "github").returncode == 2
     assert repo.read(".github/workflows/mdmem.yml") == FILES[LOG]
+
+
+def test_github_is_woken_after_minutes_that_are_too_close_together(repo):
+    schedule(repo, late='schedule: "57,58 9 * * *"')
+    repo.cli("schedule", "export", "github")
+    assert '"58 9 * * *"' in repo.read(".github/workflows/mdmem.yml")
+
+
+def test_the_agents_own_folder_stays_on_the_path(repo):
+    schedule(repo, daily='schedule: "0 9 * * *"')
+    repo.commit({"mdmem.toml": 'command = "my-agent --go"', "../own/my-agent": ""})
+    path = f"{os.environ['PATH']}:{repo.root.parent / 'own'}"
+    assert "/own:" in repo.cli("schedule", "export", "cron", PATH=path).stdout

@@ -62,10 +62,19 @@ def test_the_calendar_goes_by_the_day_in_new_york():
 def test_another_scheduler_is_woken_for_every_slot(cron):
     routine, start = Routine("r", "Go.", schedule=(cron,)), dt.datetime(2026, 1, 1, tzinfo=dt.UTC)
     times, found = (
-        wakeups(routine),
+        wakeups(routine, NEW_YORK),
         list(slots_after(routine, NEW_YORK, start, start.replace(year=2027))),
     )
     assert len(found) >= 12
     for slot in found:
         parts = (slot.minute, slot.hour, slot.day, slot.month, slot.isoweekday() % 7)
         assert any(all(map(list.__contains__, each, parts)) for each in times), slot
+
+
+def test_the_hour_that_is_skipped_depends_on_the_zone():
+    routine = Routine("r", "Go.", schedule=("30 3 * * *",))
+    hours = [
+        [each.hours for each in wakeups(routine, zone)]
+        for zone in (ZoneInfo("Europe/Athens"), dt.UTC)
+    ]
+    assert hours == [[[3], [4]], [[3]]]

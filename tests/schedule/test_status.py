@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from support.repos import FILES, LOG, STATE
-from support.schedules import schedule, tick_at
+from support.schedules import WRITES, schedule, tick_at
 
 DAILY = 'schedule: "30 9 * * *"'
 
@@ -130,6 +130,8 @@ def test_the_heartbeat_is_sent_only_when_all_is_well_and_no_agent_sees_it(repo, 
     assert tick_at(repo, monkeypatch, "03-10T09:30") == ["daily no-write"]
     repo.cli("status", "--notify")
     assert (len(beats), repo.memory.runs()[0].message) == (2, "None")
+    assert (tick_at(repo, monkeypatch, "03-10T09:31"), len(beats)) == ([], 2)
+    repo.run(WRITES, "daily")
     down = repo.cli("schedule", "tick", MDMEM_HEARTBEAT="nonsense-42")
     assert (down.returncode, "could not be sent" in down.stderr, "42" in down.stderr) == (
         0,
@@ -168,3 +170,24 @@ def test_doctor_asks_a_desks_broker_and_doubts_a_market_schedule_in_utc(desk, al
     desk.commit({"mdmem.toml": desk.read("mdmem.toml").replace("America/New_York", "UTC")})
     assert "If that is not what you mean" in desk.cli("doctor").stdout
     assert ("trade" in levels(desk), "trade" in levels(desk, ALPACA_API_KEY="")) == (False, True)
+
+
+@pytest.mark.parametrize("broken", [{"daily": DAILY + "\nretrys: 1"}, {"config": "budjet = 1\n"}])
+def test_a_problem_that_can_no_longer_be_checked_is_not_over(repo, hub, inbox, monkeypatch, broken):
+    schedule(repo, "sys.exit(1)", daily=DAILY)
+    tick_at(repo, monkeypatch, "03-10T09:30")
+    repo.cli("status", "--notify")
+    schedule(repo, "sys.exit(1)", **broken)
+    inbox.messages.clear()
+    for name in ("one", "two"):
+        hub.clone(name).cli("status", "--notify")
+    assert [each["title"] for each in inbox.messages] == ["one needs attention"]
+
+
+def test_each_newly_stranded_branch_is_alerted(repo, inbox):
+    for name in ("one", "two"):
+        repo.git("switch", "-qc", name, "main")
+        repo.commit({LOG: FILES[LOG] + f"\n## 2026-03-10 — Lost\nOn {name}.\n"})
+        repo.git("switch", "-q", "main")
+        repo.cli("status", "--notify")
+    assert [each["title"] for each in inbox.messages] == ["repo needs attention"] * 2

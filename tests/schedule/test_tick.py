@@ -261,3 +261,49 @@ def test_a_year_runs_each_slot_once_and_none_on_a_closed_day(repo, at):
     )
     assert sum(run.routine == "night" for run in runs) == 2 * 10
     assert json.loads(repo.saved("runs/schedule.json"))["open"]["slot"].startswith("2026-12-31")
+
+
+def test_a_tick_that_cannot_start_a_routine_alerts_once_and_on_recovery(repo, hub, inbox):
+    def titles(time, clone=repo):
+        inbox.messages.clear()
+        clone.cli("schedule", "tick", MDMEM_NOW=f"2026-03-{time}-04:00")
+        return [each["title"].removeprefix(clone.root.name) for each in inbox.messages]
+
+    schedule(repo, daily=DAILY + "\ngrase: 1h")
+    assert (titles("10T09:30"), titles("10T09:31", hub.clone("other"))) == (
+        [" needs attention"],
+        [],
+    )
+    schedule(repo, daily=DAILY)
+    assert titles("11T09:00") == [": recovered"]
+    hook = hub.root / "hooks/pre-receive"
+    hub.hook(hook.name, "exit 1")
+    assert (titles("11T09:30"), titles("11T09:31")) == ([" needs attention"], [])
+    hook.unlink()
+    assert titles("11T09:32") == ["daily: ok", ": recovered"]
+
+
+def test_a_routine_that_is_renamed_or_moved_does_not_run_again(repo, at, monkeypatch):
+    schedule(repo, daily=DAILY)
+    assert at("03-10T09:30") == ["daily ok"]
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-03-10T09:40-04:00")
+    schedule(repo, daily='schedule: "35 9 * * *"')
+    assert (at("03-10T09:41"), at("03-11T09:35")) == ([], ["daily ok"])
+    repo.git("mv", "routines/daily.md", "routines/renamed.md")
+    repo.commit({})
+    assert (at("03-11T09:41"), at("03-12T09:35")) == ([], ["renamed ok"])
+
+
+def test_an_edit_to_the_prompt_hides_no_missed_slot(repo, at, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-03-01T09:00-04:00")
+    schedule(repo, daily=DAILY)
+    at("03-10T09:30")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-03-14T12:00-04:00")
+    repo.commit({"routines/daily.md": repo.read("routines/daily.md") + "- 5% of equity at most\n"})
+    assert at("03-14T12:01") == ["daily missed"]
+
+
+def test_an_endless_grace_or_an_odd_name_stops_no_routine(repo):
+    schedule(repo, endless=DAILY + "\ngrace: 99999999h", **{"v.md": DAILY})
+    done = repo.cli("schedule", "tick", MDMEM_NOW="2026-03-10T09:30-04:00")
+    assert ("endless.md, line 3" in done.stderr, "v.md: ok" in done.stdout) == (True, True)

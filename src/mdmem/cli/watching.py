@@ -8,7 +8,7 @@ import click
 from mdmem.cli.output import json_option, report, table
 from mdmem.errors import UsageError
 from mdmem.memory.access import access
-from mdmem.schedule.status import RoutineStatus, Status, read_status
+from mdmem.schedule.status import RoutineStatus, Status, raise_alerts, read_status
 
 
 @click.command()
@@ -25,9 +25,7 @@ def status(folder: Path, notify: bool, as_json: bool) -> None:
             raise UsageError("A run can't send alerts. Leave out --notify.")
         found = read_status(opened.home, is_watchdog=notify)
         if notify:
-            from mdmem.schedule.alerts import alert
-
-            alert(opened.home, found)
+            raise_alerts(opened.home, found)
     report(found, as_json, _in_words)
     sys.exit(1 if found.findings else 0)
 

@@ -21,6 +21,7 @@ _KEYS = (
     *("timezone", "grace", "retries", "notify"),
 )
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_LONGEST = 30 * 24 * 3600
 _DURATION = r"(\d+(?:\.\d+)?) ?(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?|$) ?"
 
 
@@ -90,7 +91,8 @@ def routine_names(files: Files) -> list[str]:
 
 def load_routine(files: Files, name: str) -> Routine:
     """Reads a routine, and checks all that it names."""
-    name = name.removeprefix("routines/").removesuffix(".md")
+    name = name.removeprefix("routines/")
+    name = name if files.read(f"routines/{name}.md") else name.removesuffix(".md")
     path = f"routines/{name}.md"
     if clean_pattern(path) != path or files.read(path) is None:
         raise UsageError(
@@ -259,6 +261,7 @@ def _seconds(path: str, key: str, value: object) -> float:
     text = str(value).strip().lower()
     if re.fullmatch(f"(?:{_DURATION})+", text[:40]):
         parts = re.findall(_DURATION, text)
-        if seconds := sum(float(number) * _UNITS["".join(unit)] for number, *unit in parts):
+        seconds = sum(float(number) * _UNITS["".join(unit)] for number, *unit in parts)
+        if 0 < seconds <= _LONGEST:
             return seconds
-    raise UsageError(f"{path}: {key} is {value!r}. Write it like 90s, 15m or 1h30m.")
+    raise UsageError(f"{path}: {key} is {value!r}. Write it like 90s, 15m or 1h30m, up to 30 days.")

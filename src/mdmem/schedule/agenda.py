@@ -5,10 +5,11 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from mdmem.run.ledger import Run, newest_runs
 from mdmem.run.record import Record
-from mdmem.run.routine import Routine
+from mdmem.run.routine import Routine, routine_names
 from mdmem.schedule.claims import Claim, read_claims
 from mdmem.schedule.slots import slots_after
 from mdmem.store import history
@@ -17,7 +18,12 @@ from mdmem.store.locks import lapsed_leases
 from mdmem.store.snapshot import Snapshot
 from mdmem.system import replace_file
 
-_SETTINGS = r"^[\"']*(schedule|timezone|calendar)[\"']* *:|^ *- +[\"']?[0-9*@]"
+_RUNS_READ = 3000
+# The keys, and a cron line in a list.
+_SETTINGS = (
+    r"""^["']*(schedule|timezone|calendar)["']* *:"""
+    r"""|^ *- +["']?(@[a-z]+ly|([0-9*][0-9*/,-]* +){2}([^ ]+ +){2}[^ ]+)["']? *(#.*)?.?$"""
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +78,8 @@ class Agenda:
             slots_after(routine, self._zone, max(start, claim.slot) if claim else start, now)
         )
         slot = slots.pop() if slots and slots[-1] > earliest else None
+        if slot and self._has_run_otherwise(routine, claim, slot):
+            slot = None
         if missed := self._missed(routine, [each for each in slots if since and each > since]):
             return Due(slot, missed=missed, vanished=vanished)
         if slot or not claim or claim.missed or claim.attempt > routine.retries:
@@ -109,6 +117,16 @@ class Agenda:
         if Record(self._home.repo, claim.run).alive.path.exists():
             return False  # It is this clone's, and is at work or will be recovered.
         return bool(claim.deadline and self._now > claim.deadline) or claim.run in self._lapsed
+
+    def _has_run_otherwise(self, routine: Routine, claim: Claim | None, slot: dt.datetime) -> bool:
+        """Whether it was renamed after this slot ran, or moved to this time after that had come."""
+        if claim and claim.schedule == self.signature(routine):
+            return False
+        if claim:
+            changed = None if claim.missed else self._changed(routine)
+            return bool(changed and changed > slot)
+        gone = self.claims.keys() - routine_names(self._memory)
+        return any(self.claims[name].slot == slot and not self.claims[name].missed for name in gone)
 
     @cached_property
     def _lapsed(self) -> set[str]:
@@ -154,3 +172,16 @@ def watch(home: Home, signatures: dict[str, str], now: dt.datetime) -> dict[str,
     if after != before:
         replace_file(file, json.dumps(after).encode())
     return {name: dt.datetime.fromisoformat(seen[1]) for name, seen in same.items()}
+
+
+def since_last_success(memory: Snapshot, routines: list[Routine]) -> dict[str, list[Run]]:
+    """Each routine's runs, newest first, back to its last good one."""
+    runs: dict[str, list[Run]] = {each.name: [] for each in routines}
+    unsettled = set(runs)
+    for run in islice(newest_runs(memory), _RUNS_READ):
+        if run.routine in unsettled:
+            runs[run.routine].append(run)
+            unsettled -= {run.routine} if run.outcome == "ok" else set()
+        if not unsettled:
+            break
+    return runs

@@ -5,74 +5,91 @@ What has been told is kept in the repo, because a watchdog may start from a fres
 
 import json
 import os
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from mdmem.errors import MdmemError
 from mdmem.run.notify import addresses, is_owing, owe_message, send_owed
-from mdmem.schedule.heartbeat import beat
-from mdmem.schedule.status import Status
-from mdmem.store.config import ALERTS
+from mdmem.store.config import ALERTS, Config
 from mdmem.store.home import Home
 from mdmem.store.pending import latest
+from mdmem.store.permissions import Writer
 from mdmem.store.secrets import redact, secrets_in
 from mdmem.store.stage import Stage, new_id
 from mdmem.store.write import save_or_fail
 from mdmem.system import replace_file
 
-_OF_ONE_CLONE = ("remote", "undelivered", "dead-run", "diverged")
+UNSTARTED = "unstarted"
+_OF_ONE_CLONE = ("remote", "undelivered", "dead-run", "diverged", UNSTARTED)
 
 
-def alert(home: Home, status: Status) -> None:
-    if not status.findings:
-        home.warnings += beat()
+@dataclass(frozen=True, slots=True)
+class Remark:
+    kind: str
+    message: str
+    about: str = ""
+    """With the kind, it names a problem for as long as that lasts."""
+
+
+def alert(home: Home, findings: Sequence[Remark], was_checked: Callable[[str, str], bool]) -> None:
+    """A problem is over only if `was_checked` says so of its kind and what it is about."""
     if not addresses():
-        home.warnings.append("No one is alerted, because MDMEM_NOTIFY is not set.")
         return
     with home.repo.writing():
-        _alert(home, status)
+        file, own = home.repo.private / "alerts.json", {}
+        with suppress(FileNotFoundError):
+            own = _read(file.read_bytes())
+        shared = _read(latest(home).read(ALERTS))
+        is_ahead = own.pop("", None)  # The repo lacks some of what this clone has told or queued.
+        told = own if is_ahead else shared | {key: own[key] for key in own if not _is_shared(key)}
+        now = _standing(home, findings, told, was_checked)
+        if now.keys() == told.keys() and not is_ahead:
+            return
+        _owe(home, told, now)
+        told = {key: told.get(key, message.partition("\n")[0]) for key, message in now.items()}
+        replace_file(file, _written(told | {"": "ahead"}))
+        home.warnings += send_owed(home.repo)
+        # While a message is only in this clone's queue, another watchdog had better send it too.
+        if not is_owing(home.repo) and _share(home, shared, told):
+            replace_file(file, _written(told))
 
 
-def _alert(home: Home, status: Status) -> None:
-    file, own = home.repo.private / "alerts.json", {}
-    with suppress(FileNotFoundError):
-        own = _read(file.read_bytes())
-    shared = _read(latest(home).read(ALERTS))
-    is_ahead = own.pop("", None)  # The repo lacks some of what this clone has told or queued.
-    told = own if is_ahead else shared | {key: own[key] for key in own if not _is_shared(key)}
+def _standing(
+    home: Home,
+    findings: Sequence[Remark],
+    told: dict[str, str],
+    was_checked: Callable[[str, str], bool],
+) -> dict[str, str]:
+    def is_known(key: str) -> bool:  # Offline, what this clone knows of the repo is out of date.
+        return not (home.obstacle and _is_shared(key))
 
     secrets = secrets_in(os.environ)
-    now = {
-        f"{each.kind} {each.about}".strip(): redact(each.message, secrets)
-        for each in status.findings
-    }
-    if home.obstacle:  # What this clone knows of the rest is out of date.
-        now = {k: v for k, v in now.items() if not _is_shared(k)} | {
-            k: v for k, v in told.items() if _is_shared(k)
-        }
-    new = [message for key, message in now.items() if key not in told]
-    over = [message for key, message in told.items() if key not in now]
-    name = home.repo.root.name
-    if new:
-        owe_message(home.repo, new_id(), f"{name} needs attention", "\n\n".join(new), failed=True)
-    if over:
-        body = "\n\n".join(f"No longer: {each}" for each in over)
-        owe_message(home.repo, new_id(), f"{name}: recovered", body, failed=False)
-    told = {key: told.get(key, message.partition("\n")[0]) for key, message in now.items()}
-    replace_file(file, _written(told | {"": "ahead"}))
-    home.warnings += send_owed(home.repo)
+    found = {f"{f.kind} {f.about}".strip(): redact(f.message, secrets) for f in findings}
+    still = (k for k in told if not (is_known(k) and was_checked(*k.partition(" ")[::2])))
+    return {key: told[key] for key in still} | {k: v for k, v in found.items() if is_known(k)}
 
+
+def _owe(home: Home, told: dict[str, str], now: dict[str, str]) -> None:
+    name = home.repo.root.name
+    if new := [message for key, message in now.items() if key not in told]:
+        owe_message(home.repo, new_id(), f"{name} needs attention", "\n\n".join(new), failed=True)
+    if over := [f"No longer: {message}" for key, message in told.items() if key not in now]:
+        owe_message(home.repo, new_id(), f"{name}: recovered", "\n\n".join(over), failed=False)
+
+
+def _share(home: Home, shared: dict[str, str], told: dict[str, str]) -> bool:
     def plan(stage: Stage) -> None:
         stage.files[ALERTS] = _written({key: told[key] for key in told if _is_shared(key)})
         stage.message = "Note the alerts that were sent"
 
-    # While a message is only in this clone's queue, another watchdog had better send it too.
-    if not is_owing(home.repo):
-        try:
-            if shared.keys() != set(filter(_is_shared, told)):
-                save_or_fail(home, plan)
-            replace_file(file, _written(told))
-        except MdmemError as error:
-            home.warnings.append(f"Another clone may repeat these alerts. {error}")
+    try:
+        if shared.keys() != set(filter(_is_shared, told)):
+            save_or_fail(home, plan, Writer(config=Config()))  # The config may be the problem.
+    except MdmemError as error:
+        home.warnings.append(f"Another clone may repeat these alerts. {error}")
+        return False
+    return True
 
 
 def _is_shared(key: str) -> bool:

@@ -2,12 +2,14 @@
 
 import datetime as dt
 from collections.abc import Iterator
+from functools import cache
 from heapq import merge
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from cronsim import CronSim, CronSimError
 
+from mdmem import clock
 from mdmem.errors import MdmemError, UsageError
 from mdmem.run.calendar import why_closed
 from mdmem.run.routine import Routine, load_routine, routine_names
@@ -71,7 +73,7 @@ def slots_after(
             yield slot
 
 
-def wakeups(routine: Routine) -> list[Wakeup]:
+def wakeups(routine: Routine, zone: dt.tzinfo) -> list[Wakeup]:
     """Every slot is among them. A tick at any of the others finds nothing due."""
     found = []
     for line in routine.schedule:
@@ -88,14 +90,22 @@ def wakeups(routine: Routine) -> list[Wakeup]:
         )
         times = [(sorted(cron.minutes), sorted(cron.hours))]
         # A slot in the hour that the clocks skip is due as that hour ends. Others just drop it.
-        if skipped := {hour + 1 for hour in cron.hours if hour <= 2} - (
-            cron.hours if 0 in cron.minutes else set()
-        ):
+        ends = {(hour + 1) % 24 for hour in cron.hours & _skipped_hours(routine.timezone or zone)}
+        if skipped := ends - (cron.hours if 0 in cron.minutes else set()):
             times.append(([0], sorted(skipped)))
         found += [
             Wakeup(*time, date[0], sorted(cron.months), date[1]) for time in times for date in dates
         ]
     return found
+
+
+@cache
+def _skipped_hours(zone: dt.tzinfo) -> set[int]:
+    """The hours that this zone's clocks jump over in the coming year."""
+    start = clock.now().replace(minute=0, second=0, microsecond=0)
+    times = ((start + dt.timedelta(minutes=30 * n)).astimezone(zone) for n in range(2 * 24 * 380))
+    jumps = (a for a, b in pairwise(times) if _fixed(b).tzinfo != _fixed(a).tzinfo and not b.fold)
+    return {(each + dt.timedelta(minutes=30)).hour for each in jumps}
 
 
 def _parsed(routine: Routine, line: str, start: dt.datetime) -> CronSim:

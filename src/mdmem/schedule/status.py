@@ -9,10 +9,13 @@ from mdmem import clock
 from mdmem.errors import MdmemError
 from mdmem.recall.context import Reading, uncut_tokens
 from mdmem.run.ledger import Run, find_run, newest_runs
+from mdmem.run.notify import addresses, is_owing, send_owed
 from mdmem.run.prompt import reading_for
 from mdmem.run.recovery import dead_runs
 from mdmem.run.routine import Routine
-from mdmem.schedule.agenda import Agenda
+from mdmem.schedule.agenda import Agenda, since_last_success
+from mdmem.schedule.alerts import UNSTARTED, Remark, alert
+from mdmem.schedule.heartbeat import beat
 from mdmem.schedule.slots import read_timetable, slots_after
 from mdmem.schedule.tick import MISSED, describe_missed
 from mdmem.store import pending
@@ -23,16 +26,7 @@ from mdmem.store.locks import held_locks, lapsed_leases
 from mdmem.store.paths import listed
 from mdmem.store.snapshot import Snapshot
 
-_RUNS_READ = 3000
 _NEARLY_FULL = 0.9
-
-
-@dataclass(frozen=True, slots=True)
-class Remark:
-    kind: str
-    message: str
-    about: str = ""
-    """With the kind, it names a problem for as long as that lasts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +69,7 @@ def read_status(home: Home, is_watchdog: bool = False) -> Status:
     try:
         found, broken = read_timetable(memory)
         findings += [Remark("routine", why, name) for name, why in broken.items()]
-        agenda, runs = Agenda(home, memory, clock.now()), _since_last_success(memory, found)
+        agenda, runs = Agenda(home, memory, clock.now()), since_last_success(memory, found)
         for routine in found:
             status, remarks = _of_routine(agenda, memory, routine, runs[routine.name])
             routines.append(status)
@@ -94,6 +88,26 @@ def read_status(home: Home, is_watchdog: bool = False) -> Status:
     if checkout := _checkout(home, tip):
         (findings if checkout.kind == "diverged" else notes).append(checkout)
     return Status(home.name, tip, tuple(routines), budget, tuple(findings), tuple(notes))
+
+
+def raise_alerts(home: Home, status: Status) -> None:
+    """What a watchdog does with its findings."""
+    found = {(each.kind, each.about) for each in status.findings}
+    kinds = {kind for kind, _ in found}
+
+    def was_checked(kind: str, about: str) -> bool:
+        if kind in ("failing", "missed") and ("routine", about) in found:
+            return False
+        if kind in ("failing", "missed", "unended", "routine", "budget") and "config" in kinds:
+            return False
+        return kind != UNSTARTED and not (kind == "stranded" and kind in kinds)
+
+    if not addresses():
+        home.warnings.append("No one is alerted, because MDMEM_NOTIFY is not set.")
+    alert(home, status.findings, was_checked)
+    home.warnings += send_owed(home.repo) if is_owing(home.repo) else []
+    if not found and not is_owing(home.repo):
+        home.warnings += beat()
 
 
 def _of_this_clone(home: Home, tip: str | None) -> Iterator[Remark]:
@@ -125,20 +139,7 @@ def _of_memory(home: Home, memory: Snapshot, reported: set[str]) -> Iterator[Rem
             f"Log entries on {listed(branches)} never reached {home.name}. Merge or delete the "
             "branch."
         )
-        yield Remark("stranded", message)
-
-
-def _since_last_success(memory: Snapshot, routines: list[Routine]) -> dict[str, list[Run]]:
-    """Each routine's runs, newest first, back to its last good one."""
-    runs: dict[str, list[Run]] = {each.name: [] for each in routines}
-    unsettled = set(runs)
-    for run in islice(newest_runs(memory), _RUNS_READ):
-        if run.routine in unsettled:
-            runs[run.routine].append(run)
-            unsettled -= {run.routine} if run.outcome == "ok" else set()
-        if not unsettled:
-            break
-    return runs
+        yield Remark("stranded", message, branches[-1])
 
 
 def _of_routine(

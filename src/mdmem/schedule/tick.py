@@ -9,16 +9,18 @@ from mdmem import clock
 from mdmem.errors import MdmemError, UsageError, did_you_mean
 from mdmem.run.agent import REPAIR_TIMEOUT, choose_agent
 from mdmem.run.ledger import VANISHED, Run, amend_run, record_run
-from mdmem.run.notify import addresses, owe, send_owed
+from mdmem.run.notify import addresses, is_owing, owe, send_owed
 from mdmem.run.opening import Occasion
 from mdmem.run.routine import Routine
 from mdmem.run.runner import run_routine
-from mdmem.schedule.agenda import Agenda, Due, Missed, watch
+from mdmem.schedule.agenda import Agenda, Due, Missed, since_last_success, watch
+from mdmem.schedule.alerts import UNSTARTED, Remark, alert
 from mdmem.schedule.claims import Claim, put_claims
-from mdmem.schedule.heartbeat import beat
+from mdmem.schedule.heartbeat import beat, heartbeat_url
 from mdmem.schedule.slots import read_timetable
 from mdmem.store.history import ROUTINE, RUN
 from mdmem.store.home import Home
+from mdmem.store.pending import latest
 from mdmem.store.stage import Stage, new_id
 from mdmem.store.write import save_or_fail, sync
 from mdmem.system import host_name
@@ -46,40 +48,62 @@ class Tick:
 def tick(home: Home, only: Sequence[str], progress: Callable[[str], None]) -> Tick:
     """The earliest slot goes first. `only` limits it to some routines."""
     memory, done = sync(home).snapshot, Tick()
-    routines, broken = read_timetable(memory)
+    try:
+        routines, broken = read_timetable(memory)
+        agenda = Agenda(home, memory, now := clock.now().replace(microsecond=0))
+    except MdmemError as error:
+        alert(home, [Remark("config", str(error))], lambda kind, about: False)
+        raise
     known = [*(each.name for each in routines), *broken]
     for name in (each for each in only if each not in known):
         raise UsageError(f"There is no routine {name!r}. {did_you_mean(name, known)}")
-    done.problems += [why for name, why in broken.items() if not only or name in only]
-    now = clock.now().replace(microsecond=0)
-    agenda = Agenda(home, memory, now)
+    problems = [
+        Remark("routine", why, name) for name, why in broken.items() if name in (only or known)
+    ]
     watched = watch(home, {each.name: agenda.signature(each) for each in routines}, now)
-    chosen = [each for each in routines if each.schedule and (not only or each.name in only)]
+    chosen = [each for each in routines if each.schedule and each.name in (only or known)]
     dues = {each: agenda.due(each, watched.get(each.name)) for each in chosen}
     done.running += [routine.name for routine, due in dues.items() if due.is_running]
     for routine in sorted(filter(dues.__getitem__, dues), key=lambda each: dues[each].slot or now):
         try:
-            _deal_with(home, routine, now, watched.get(routine.name), done, progress)
+            _deal_with(home, routine, watched.get(routine.name), done, progress)
         except MdmemError as error:
-            done.problems.append(f"{routine.name} was not run. {error}")
-    if home.obstacle and not done.problems:
+            problems.append(Remark(UNSTARTED, f"{routine.name} was not run. {error}", routine.name))
+    done.problems += [each.message for each in problems]
+    if home.obstacle and not problems:
         done.problems.append(f"No slot can be claimed, because {home.obstacle}.")
-    home.warnings += send_owed(home.repo)
-    if not done.has_failed:
-        home.warnings += beat()
+    _tell(home, done, problems, chosen, only)
     return done
+
+
+def _tell(
+    home: Home, done: Tick, problems: list[Remark], chosen: list[Routine], only: Sequence[str]
+) -> None:
+    """A routine that can't start has no run to send word of it."""
+    started = {run.routine for run in done.runs if run.reason != MISSED}
+
+    def was_checked(kind: str, about: str) -> bool:
+        if kind == UNSTARTED:
+            return about in started
+        return kind == "config" or (kind == "routine" and (not only or about in only))
+
+    alert(home, problems, was_checked)
+    home.warnings += send_owed(home.repo)
+    if heartbeat_url() and not done.has_failed and not is_owing(home.repo):
+        streaks = since_last_success(latest(home), chosen).values()
+        if not any(run.outcome == "failed" for runs in streaks for run in runs):
+            home.warnings += beat()
 
 
 def _deal_with(
     home: Home,
     routine: Routine,
-    now: dt.datetime,
     watched_since: dt.datetime | None,
     done: Tick,
     progress: Callable[[str], None],
 ) -> None:
-    """`now` is the start of the tick, so that a slot is not lost to the run before it."""
     while True:
+        now = clock.now().replace(microsecond=0)
         occasion, recorded = Occasion(), list[Run]()
         saved = save_or_fail(home, _Claiming(home, routine, now, watched_since, occasion, recorded))
         done.runs += recorded
@@ -102,7 +126,6 @@ def _deal_with(
         if run.outcome != "failed" or due.attempt > routine.retries:
             return
         time.sleep(0 if clock.is_set() else _RETRY_PAUSE * due.attempt)
-        now = clock.now().replace(microsecond=0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,13 +67,13 @@ def save(home: Home, plan: Callable[[Stage], T], writer: Writer | None = None) -
     raise AssertionError("the last try always returns")
 
 
-def save_or_fail(home: Home, plan: Callable[[Stage], T]) -> Saved[T]:
+def save_or_fail(home: Home, plan: Callable[[Stage], T], writer: Writer | None = None) -> Saved[T]:
     """Like `save`, for a change that is worthless unless it lands now. It is never left to wait."""
     repo = home.repo
     with repo.writing():
         for _ in _tries():
             tip, base = _catch_up(home)
-            stage = Stage(repo, repo.snapshot(base), Writer())
+            stage = Stage(repo, repo.snapshot(base), writer or Writer())
             value = plan(stage)
             if not (commit := _commit(home, stage)):
                 return Saved(value, stage, stage.tip, None)

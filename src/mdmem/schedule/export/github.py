@@ -16,7 +16,7 @@ def export_github(needs: Needs, root: Path, into: Path | None, source: str | Non
     crons = {
         (_cron(each), needs.zone_of(routine))
         for routine in needs.routines
-        for each in wakeups(routine)
+        for each in wakeups(routine, needs.memory.config.timezone)
     }
     watch = next(
         each for each in (_WATCH, *(f"{m} */4 * * *" for m in range(60))) if each not in dict(crons)
@@ -63,15 +63,23 @@ def export_github(needs: Needs, root: Path, into: Path | None, source: str | Non
 def _cron(wakeup: Wakeup) -> str:
     """GitHub takes a day of the month or of the week, and wakes at most every five minutes."""
     minutes, hours, days, months, weekdays = wakeup
-    gaps = (b - a for a, b in zip(minutes, [*minutes[1:], minutes[0] + 60], strict=True))
     fields = (
-        cron_field(minutes, 0, 59) if min(gaps) >= 5 else "*/5",
+        cron_field(_spaced(minutes), 0, 59),
         cron_field(hours, 0, 23),
         cron_field(days, 1, 31) if len(weekdays) == 7 else "*",
         cron_field(months, 1, 12),
         cron_field(weekdays, 0, 6),
     )
     return " ".join(fields)
+
+
+def _spaced(minutes: list[int]) -> list[int]:
+    """Minutes that are five apart or more, with one at or soon after each of these."""
+    kept = [minutes[-1]]
+    for minute in reversed(minutes):
+        if (later := max(minute, minutes[-1] - 55)) <= kept[-1] - 5:
+            kept.append(later)
+    return kept[::-1]
 
 
 def own_source() -> str | None:

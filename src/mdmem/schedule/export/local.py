@@ -17,7 +17,7 @@ def export_systemd(needs: Needs, root: Path, into: Path | None) -> Export:
     values = {
         "name": name,
         "mdmem": " ".join(_unit_word(each).replace("$", "$$") for each in _mdmem(root)),
-        "path": _unit_word(f"PATH={_path()}"),
+        "path": _unit_word(f"PATH={_path(needs)}"),
         "variables": _one_line(str(variables)).replace("%", "%%"),
     }
     units = {
@@ -40,7 +40,7 @@ def export_cron(needs: Needs, root: Path) -> Export:
         root / ".git/mdmem-cron.log" if (root / ".git").is_dir() else variables.with_suffix(".log")
     )
     start = (
-        f"set -a; PATH={_word(_path())}; . {_word(str(variables))}; "
+        f"set -a; PATH={_word(_path(needs))}; . {_word(str(variables))}; "
         f"{' '.join(map(_word, _mdmem(root)))}"
     )
     lines = (
@@ -55,9 +55,22 @@ def _mdmem(root: Path) -> list[str]:
     return [sys.executable, "-P", "-m", "mdmem", "-C", str(root)]
 
 
-def _path() -> str:
-    """The folders of this PATH that have git, Node or a harness. Cron cuts a long line off."""
-    programs = ("git", "node", "claude", "codex", "gemini", "opencode", "openclaw")
+def _path(needs: Needs) -> str:
+    """The folders of this PATH that have git, Node or the agent. Cron cuts a long line off."""
+    programs: tuple[str, ...] = (
+        "git",
+        "node",
+        "claude",
+        "codex",
+        "gemini",
+        "opencode",
+        "openclaw",
+        "uv",
+        "python3",
+    )
+    programs += tuple(
+        each for each in (needs.memory.config.command or "").split()[:1] if "/" not in each
+    )
     folders = [each for each in os.get_exec_path() if Path(each).is_absolute()]
     useful = [each for each in folders if any((Path(each) / name).exists() for name in programs)]
     return os.pathsep.join(dict.fromkeys([*useful, "/usr/local/bin", "/usr/bin", "/bin"]))

@@ -45,7 +45,7 @@ class Step:
 def wanted_by(url: str, memory: Snapshot) -> Wanted:
     (routines, broken), config = read_timetable(memory), memory.config
     times = {
-        r.name: (str(r.timezone or config.timezone), r.grace, wakeups(r))
+        r.name: (str(r.timezone or config.timezone), r.grace, wakeups(r, config.timezone))
         for r in routines
         if r.schedule
     }

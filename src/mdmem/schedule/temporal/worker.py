@@ -90,15 +90,17 @@ class _Ticks:
             await put_in_step(
                 self._client, wanted, self._settings.queue, await schedule_ids(self._client)
             )
-        if job.routine in wanted.broken:
-            self._settings.log(f"{job.url}: {wanted.broken[job.routine]}")
-            raise ApplicationError("The routine can't be read.", non_retryable=True)
+        # After a rename, no other schedule is left to wake a worker for this slot.
+        only = [job.routine] if job.routine in (*wanted.times, *wanted.broken) else []
         outcomes = []
-        while job.routine in wanted.times:
-            done = await _tick(clone, job.routine)
+        while True:
+            done = await _tick(clone, only)
             outcomes += [
                 " ".join(filter(None, (r["id"], r["outcome"], r["reason"]))) for r in done["runs"]
             ]
+            if job.routine in wanted.broken:  # The tick has sent word of it.
+                self._settings.log(f"{job.url}: {wanted.broken[job.routine]}")
+                return ["unreadable"]
             if done["problems"]:
                 raise MdmemError(" ".join(done["problems"]))
             if not done["running"]:
@@ -114,13 +116,13 @@ async def _beat(seconds: float) -> None:
         await asyncio.sleep(seconds)
 
 
-async def _tick(clone: Path, routine: str) -> Any:
+async def _tick(clone: Path, routines: list[str]) -> Any:
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")
     }
     with tempfile.TemporaryFile() as output:
         child = start_mdmem(
-            ["-C", str(clone), "schedule", "tick", "--json", "--", routine], environment, output
+            ["-C", str(clone), "schedule", "tick", "--json", "--", *routines], environment, output
         )
         try:
             while child.poll() is None:
