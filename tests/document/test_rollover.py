@@ -26,7 +26,7 @@ def rolled(text, size):
     """The archives and the live file, as they would be read years later."""
     done = roll_over(parse(text), size, 0, "the archive")
     texts = [*(archive for _, archive in done.archives), done.live] if done else []
-    return [parse_log("any.md", each, lambda: LATER, name="memory/log.md") for each in texts]
+    return [parse_log("any.md", each, lambda _: LATER, name="memory/log.md") for each in texts]
 
 
 @pytest.mark.parametrize("saved_as", SAVED_AS)

@@ -11,7 +11,7 @@ NEW_YORK = ZoneInfo("America/New_York")
 
 
 def slots(cron, start, count, **settings):
-    routine = Routine("r", "Go.", schedule=(cron,), **settings)
+    routine = Routine("r", "r.md", "Go.", schedule=(cron,), **settings)
     found = slots_after(routine, NEW_YORK, dt.datetime.fromisoformat(start))
     return [each.isoformat(timespec="minutes")[5:] for each in islice(found, count)]
 
@@ -60,7 +60,10 @@ def test_the_calendar_goes_by_the_day_in_new_york():
     ],
 )
 def test_another_scheduler_is_woken_for_every_slot(cron):
-    routine, start = Routine("r", "Go.", schedule=(cron,)), dt.datetime(2026, 1, 1, tzinfo=dt.UTC)
+    routine, start = (
+        Routine("r", "r.md", "Go.", schedule=(cron,)),
+        dt.datetime(2026, 1, 1, tzinfo=dt.UTC),
+    )
     times, found = (
         wakeups(routine, NEW_YORK),
         list(slots_after(routine, NEW_YORK, start, start.replace(year=2027))),
@@ -72,7 +75,7 @@ def test_another_scheduler_is_woken_for_every_slot(cron):
 
 
 def test_the_hour_that_is_skipped_depends_on_the_zone():
-    routine = Routine("r", "Go.", schedule=("30 3 * * *",))
+    routine = Routine("r", "r.md", "Go.", schedule=("30 3 * * *",))
     hours = [
         [each.hours for each in wakeups(routine, zone)]
         for zone in (ZoneInfo("Europe/Athens"), dt.UTC)

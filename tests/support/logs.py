@@ -66,7 +66,7 @@ any_log = st.builds(
 
 
 def parse(text, last_changed=TODAY):
-    return parse_log("memory/log.md", text, lambda: last_changed)
+    return parse_log("memory/log.md", text, lambda _: last_changed)
 
 
 def appended(text, body, title="", entry_id="0123456789ab", date=TODAY):

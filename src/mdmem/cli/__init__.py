@@ -13,6 +13,8 @@ from mdmem.errors import MdmemError, describe_os_error
 _COMMANDS = {
     "demo": "setup",
     "init": "setup",
+    "adopt": "adopting",
+    "rescue": "adopting",
     "run": "running",
     "begin": "running",
     "finish": "running",
@@ -27,6 +29,7 @@ _COMMANDS = {
     "archive": "writing",
     "sync": "operating",
     "schedule": "schedule",
+    "check": "checking",
     "status": "watching",
     "doctor": "watching",
     "unlock": "operating",

@@ -119,13 +119,18 @@ def _likeness(old: Record, new: Record) -> float:
     """From 0 to 1: the share of words in common, or 0.6 at least under the same title."""
     if gist(without_markers(new.entry.text)).startswith(gist(without_markers(old.entry.text))):
         return 1.0
-    before, after = _words(old), _words(new)
-    shared = 2 * len(before & after) / (len(before) + len(after) or 1)
+    shared = shared_words(old, new)
     head = old.span.head
     same_title = (
         head.shape == "heading" and head.text == new.span.head.text and after_date(head.text)
     )
     return 0.6 + shared * 0.4 if same_title else shared
+
+
+def shared_words(one: Record, other: Record) -> float:
+    """From 0 to 1."""
+    ours, theirs = _words(one), _words(other)
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
 def _words(record: Record) -> set[str]:

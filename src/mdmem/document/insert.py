@@ -1,6 +1,7 @@
 """Adds entries to a log, in its own shape and order, changing no byte that is already there."""
 
 import datetime as dt
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -19,6 +20,8 @@ class Addition(NamedTuple):
     draft: Draft
     original: Record | None = None
     """The entry as its writer typed it. It is kept so, by its date, if it suits the log."""
+    is_late: bool = False
+    """It goes by the draft's date, whatever form it takes."""
 
 
 def insert(log: Log, additions: Sequence[Addition]) -> str:
@@ -29,11 +32,11 @@ def insert(log: Log, additions: Sequence[Addition]) -> str:
     composed = [Addition(each.draft) for each in additions]
     attempts = [additions] if any(each.original for each in additions) else []
     for attempt in [*attempts, composed] if log.newest_first else attempts:
-        text, sources = _spliced(log, style, attempt, log.newest_first)
+        text, sources = spliced(log, style, attempt, log.newest_first)
         if holds(log.reparse(text), [*(record.entry.text for record in log.records), *sources]):
             return text
     # An entry with a marker, after all the others, can neither be absorbed nor absorb one.
-    return _spliced(log, style, composed, newest_first=False)[0]
+    return spliced(log, style, composed, newest_first=False)[0]
 
 
 def holds(log: Log, sources: Iterable[str]) -> bool:
@@ -47,19 +50,22 @@ def suits(record: Record, style: Style) -> bool:
     return span.head.shape == style.shape and len(span.columns) == len(style.columns)
 
 
-def _spliced(
+def spliced(
     log: Log, style: Style, additions: Sequence[Addition], newest_first: bool
 ) -> tuple[str, list[str]]:
+    """The text with the additions, which may have run together with others, and their sources."""
     peers = [record for record in log.records if record.span.head.shape == style.shape]
+    peers = [record for record in peers if record.span.columns == style.columns] or peers
     if newest_first:
         # Undated sections above the newest entry, such as a key to the format, stay on top.
         dated = next((index for index, record in enumerate(peers) if record.entry.date), 0)
         peers = peers[dated:][::-1]
     slots: dict[int, list[str]] = {}
-    slot = len(peers)
-    for addition in sorted(additions, key=_when)[::-1]:
-        while slot and (peers[slot - 1].entry.date or dt.date.min) > _when(addition):
-            slot -= 1
+    spine = _in_order(peers) if any(_when(each) < dt.date.max for each in additions) else []
+    written = [""] * len(additions)
+    for index, addition in sorted(enumerate(additions), key=lambda each: _when(each[1]))[::-1]:
+        newer = bisect_right(spine, (_when(addition), len(peers)))
+        slot = spine[newer][1] if newer < len(spine) else len(peers)
         if addition.original and suits(addition.original, style):
             source = with_newline(addition.original.entry.text, "\n").rstrip("\n") + "\n"
         elif newest_first and peers and style.shape == "heading":
@@ -69,6 +75,7 @@ def _spliced(
         else:
             source = style.render(addition.draft)
         slots.setdefault(slot, []).append(source)
+        written[index] = source
 
     splices = []
     for slot, sources in slots.items():
@@ -84,10 +91,28 @@ def _spliced(
     for offset, block in sorted(splices):
         pieces += [log.text[done:offset], block]
         done = offset
-    return "".join([*pieces, log.text[done:]]), [each for got in slots.values() for each in got]
+    return "".join([*pieces, log.text[done:]]), written
+
+
+def _in_order(peers: Sequence[Record]) -> list[tuple[dt.date, int]]:
+    """The most entries that are in order of date, so that a stray one misleads no addition."""
+    ends: list[tuple[dt.date, int]] = []  # The lowest end of such a run, for each length.
+    before = {}
+    for index, record in enumerate(peers):
+        if date := record.entry.date:
+            length = bisect_right(ends, (date, index))
+            before[index] = ends[length - 1] if length else None
+            ends[length : length + 1] = [(date, index)]
+    run, last = [], ends[-1] if ends else None
+    while last:
+        run.append(last)
+        last = before[last[1]]
+    return run[::-1]
 
 
 def _when(addition: Addition) -> dt.date:
+    if addition.is_late:
+        return addition.draft.date
     original = addition.original
     return original.entry.date if original and original.entry.date else dt.date.max
 

@@ -23,6 +23,10 @@ _AFTER_DATE = re.compile(
     r"(?:Z|[+-]\d\d:?\d\d| (?:UTC|GMT|[ECMP][SD]?T|CES?T)\b)?)?"
 )
 _TITLE_LENGTH = 80
+_QUOTED = 300  # Characters of an entry by which it is looked for in history.
+
+LastChanged = Callable[[str], dt.date]
+"""Given the start of the newest entry that names no year: a day by which it had been written."""
 
 
 class Record(NamedTuple):
@@ -49,7 +53,7 @@ class Log:
     records: tuple[Record, ...]
     templates: tuple[Span, ...]
     newest_first: bool
-    last_changed: Callable[[], dt.date]
+    last_changed: LastChanged
     name: str
     """The path of the live log, which differs from `path` for an archive file."""
     continues: Continuation
@@ -58,6 +62,34 @@ class Log:
     @property
     def oldest_first(self) -> Sequence[Record]:
         return self.records[::-1] if self.newest_first else self.records
+
+    @property
+    def level(self) -> int:
+        """The shallowest level of its entries' headings, those that are archived too, or 0."""
+        heads = (record.span.head for record in self.records)
+        levels = [head.level for head in heads if head.shape == "heading"]
+        return min(filter(None, [*levels, self.continues.level]), default=0)
+
+    @property
+    def day_first(self) -> bool | None:
+        """How it reads a date such as 01/02/2026, if it shows that."""
+        for entry, span in reversed(self.records):
+            if entry.date and span.written and span.written.ambiguous:
+                return entry.date.day != span.written.day
+            if span.written and span.written.day_first is not None:
+                return span.written.day_first
+        return self.continues.day_first
+
+    def in_doubt(self) -> list[Record]:
+        """The entries whose date could be read two ways, and which nothing else settles."""
+        unsettled = settle_day_and_month(
+            [r.span.written for r in self.records], self.continues.day_first
+        )
+        return [
+            r
+            for r, date in zip(self.records, unsettled, strict=True)
+            if r.span.written and not date
+        ]
 
     def entries(self) -> list[Entry]:
         """The entries in file order, each with its amendments."""
@@ -81,7 +113,7 @@ class Log:
 def parse_log(
     path: str,
     text: str,
-    last_changed: Callable[[], dt.date],
+    last_changed: LastChanged,
     breaks: Iterable[int] = (),
     name: str | None = None,
     always_newest_last: bool = False,
@@ -101,7 +133,12 @@ def parse_log(
         preamble = text[: spans[0].head.start if spans else len(text)][:4000]
         newest_first = bool(re.search(_SAYS_NEWEST_FIRST, preamble))
     step = -1 if newest_first else 1
-    dates = settle_years(written[::step], lambda: continues.last or last_changed(), continues.first)
+
+    def latest() -> dt.date:
+        span = next(s for s in spans[::-step] if s.written and not s.written.year)
+        return continues.last or last_changed(text[span.head.start : span.end][:_QUOTED])
+
+    dates = settle_years(written[::step], latest, continues.first)
     dates, ids = dates[::step], _ids(name, text, spans[::step], continues.twins)[::step]
 
     records, day = [], date_in_name(name)

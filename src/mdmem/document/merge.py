@@ -25,7 +25,7 @@ def merge(base: str, ours: str, theirs: str, resolve: Resolve, log_path: str | N
     bom = (ours if theirs.startswith(BOM) == base.startswith(BOM) else theirs).startswith(BOM)
     was, mine, landed = (_regular(text, newline) for text in (base, ours, theirs))
     if log_path:
-        merged = merge_log(parse_log(log_path, was, lambda: _ANY_DAY), mine, landed, resolve)
+        merged = merge_log(parse_log(log_path, was, lambda _: _ANY_DAY), mine, landed, resolve)
     else:
         merged = merge_page(was, mine, landed, resolve)
     if not ours.endswith("\n") and not theirs.endswith("\n"):

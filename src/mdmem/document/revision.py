@@ -134,7 +134,7 @@ def _not_yet_in(
     for addition in additions:
         marker, original = addition.draft.marker, addition.original
         twin = landed.get(marker.id)
-        if twin and original and original.span.head.marker and not _same(twin, original):
+        if twin and original and original.span.head.marker and not says_the_same(twin, original):
             marker = marker._replace(id=derive_id(marker.id, gist(original.entry.text)))
             if ids_are_keys and marker.id not in landed:
                 yield Addition(
@@ -150,7 +150,7 @@ def _not_yet_in(
             yield Addition(replace(addition.draft, marker=marker))
 
 
-def _same(one: Record, other: Record) -> bool:
+def says_the_same(one: Record, other: Record) -> bool:
     return gist(" ".join(content_of(one))) == gist(" ".join(content_of(other)))
 
 
@@ -161,12 +161,12 @@ def _typed(record: Record, today: dt.date, parts: int) -> Addition:
     draft = Draft(Marker(entry.id, entry.amends), entry.date or today, *content_of(record))
     if parts and not marker and not entry.date:  # An archived entry may have the same words and id.
         return Addition(replace(draft, marker=Marker(derive_id(entry.id, parts))))
-    if copied_id or has_conflict_markers(entry.text) or _left_open(entry.text):
+    if copied_id or has_conflict_markers(entry.text) or is_left_open(entry.text):
         return Addition(draft)
     return Addition(draft, record)
 
 
-def _left_open(source: str) -> bool:
+def is_left_open(source: str) -> bool:
     return any(isinstance(found, Opaque) and not found.closed for found in scan(source))
 
 
@@ -174,26 +174,29 @@ def _edit(
     landed: list[Record], ours: Log, old: Record, new: Record, today: dt.date
 ) -> Addition | None:
     """The amendment for an edit. None if only the layout changed, or if it is already made."""
-    if _same(old, new) and old.entry.date == new.entry.date:
+    if says_the_same(old, new) and old.entry.date == new.entry.date:
         return None
     before, after = (clean(without_markers(each.entry.text)) for each in (old, new))
-    was, now = old.span.head, new.span.head
     if after.startswith(before + "\n"):
         body = after[len(before) :]
         if new == ours.records[-1]:  # Lines added to the end of the file, with no heading.
             return Addition(Draft(Marker(derive_id(old.entry.id, gist(after))), today, "", body))
     else:
-        body = content_of(new)[1]
-        if now.shape == "heading" and now.text != was.text:
-            body = f"**{now.text}**\n\n{body}"
-        elif old.entry.date != new.entry.date:
-            body = f"Dated {new.entry.date}: {body}"
+        body = as_correction(old, new)
     # The file goes on showing the first version, so agents make the same edit again.
     made = [r.entry for r in landed if r.entry.amends == (old.entry.amends or old.entry.id)]
     if made and made[-1].id == derive_id(old.entry.id, len(made) - 1, gist(after)):
         return None
     entry_id = derive_id(old.entry.id, len(made), gist(after))
     return Addition(amendment(old.entry, entry_id, today, body))
+
+
+def as_correction(old: Record, new: Record) -> str:
+    """The text of the amendment that says `old` should read as `new`."""
+    body, head = content_of(new)[1], new.span.head
+    if head.shape == "heading" and head.text != old.span.head.text:
+        return f"**{head.text}**\n\n{body}"
+    return body if old.entry.date == new.entry.date else f"Dated {new.entry.date}: {body}"
 
 
 def _stands_as_typed(base: Log, ours: Log, changes: Comparison, typed: list[Addition]) -> bool:

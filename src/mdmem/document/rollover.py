@@ -66,12 +66,7 @@ def _size(record: Record) -> int:
 
 
 def _continuations(log: Log, runs: list[Sequence[Record]], parts: int) -> Iterator[Continuation]:
-    heads = [record.span.head for record in log.records]
-    levels = [head.level for head in heads if head.shape == "heading"] + [log.continues.level]
-    day_first = log.continues.day_first
-    for entry, span in log.records:
-        if entry.date and span.written and span.written.ambiguous:
-            day_first = entry.date.day != span.written.day
+    level, day_first = log.level, log.day_first
     seen = Counter(log.continues.twins)
     for number, run in enumerate(runs):
         dates = [record.entry.date for record in run if record.entry.date]
@@ -82,7 +77,7 @@ def _continuations(log: Log, runs: list[Sequence[Record]], parts: int) -> Iterat
             max(dates, default=None),
             log.newest_first,
             day_first,
-            min(filter(None, levels), default=0),
+            level,
             {each: seen[each] for each in ids if seen[each]},
         )
         seen.update(ids)

@@ -11,7 +11,7 @@ from mcp.types import ToolAnnotations
 from mdmem.errors import MdmemError
 from mdmem.memory.access import access
 from mdmem.run.prompt import fill
-from mdmem.run.routine import load_routine, routine_names
+from mdmem.run.routine import load_routine, routine_paths
 from mdmem.tools.serving import bound, tools_for
 
 
@@ -37,7 +37,7 @@ def _routines(folder: Path) -> dict[str, str]:
     found = {}
     with access(folder) as opened:
         memory = opened.latest()
-        for name in [] if opened.in_workspace else routine_names(memory):
+        for name in [] if opened.in_workspace else routine_paths(memory):
             try:
                 routine = load_routine(memory, name)
                 found[name] = routine.description or routine.prompt.partition("\n")[0][:200]

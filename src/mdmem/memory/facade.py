@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.access import Access, access, warn
+from mdmem.memory.reading import reading
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from mdmem.memory.editing import OpenFile
     from mdmem.recall.context import Context, Reading
     from mdmem.run.ledger import Run
+    from mdmem.store.files import Files
     from mdmem.store.snapshot import Snapshot
     from mdmem.store.stage import Stage
     from mdmem.store.write import Saved
@@ -52,9 +54,12 @@ class Memory:
 
     @classmethod
     def open(cls, path: AnyPath = ".", *, progress: Callable[[str], None] | None = None) -> Memory:
-        """Opens the repo that `path` is in. `progress` gets a line now and then in slow work."""
+        """Opens the repo that `path` is in, or a plain folder to read.
+
+        `progress` gets a line now and then in slow work.
+        """
         folder = Path(path).expanduser().resolve()
-        with access(folder):
+        with reading(folder):
             return cls(folder, progress)
 
     def append(self, path: AnyPath, text: str, *, title: str = "", key: str | None = None) -> Entry:
@@ -155,28 +160,35 @@ class Memory:
         if limit < 1:
             raise UsageError(f"The limit is {limit}. Ask for at least one entry.")
         limit = min(limit, 10**7)
-        with access(self._folder) as opened:
+        with reading(self._folder) as reader:
             within = (
-                None if file in (None, ".") else opened.path(file or ""),
+                None if file in (None, ".") else reader.path(file or ""),
                 _day(since),
                 _day(until),
             )
-            return search(opened.cache, opened.view, query, limit, within, self._progress)
+            return search(reader.cache, reader.files(), query, limit, within, self._progress)
 
     def entries(self, path: AnyPath) -> list[Entry]:
         """A file's entries in file order, with a log's archive at its old end."""
-        with access(self._folder) as opened:
-            return opened.view.entries(opened.path(path))
+        with reading(self._folder) as reader:
+            files, name = reader.files(), reader.path(path)
+            found = files.entries(name)
+            if files.config.kind_of(name) == "log" and not all(each.date for each in found):
+                doubt = "{}, line {}: day and month could be either way round. See `mdmem check`."
+                warn(
+                    [doubt.format(name, each.entry.line) for each in files.log(name).in_doubt()[:1]]
+                )
+            return found
 
     def show(self, target: AnyPath) -> Entry | str:
         """The entry with this id, with its amendments; or the text of this file."""
-        with access(self._folder) as opened:
-            name, path = os.fspath(target), opened.path(target)
-            if "." in name or "/" in name or opened.view.read(path) is not None:
-                return opened.view.text(path)
+        with reading(self._folder) as reader:
+            name, path, files = os.fspath(target), reader.path(target), reader.files()
+            if "." in name or "/" in name or files.read(path) is not None:
+                return files.text(path)
             from mdmem.recall.search import find
 
-            return find(opened.cache, opened.view, name, self._progress)
+            return find(reader.cache, files, name, self._progress)
 
     def context(
         self, *, routine: str | None = None, query: str | None = None, budget: int | None = None
@@ -188,12 +200,14 @@ class Memory:
 
         if budget is not None and budget < 1:
             raise UsageError(f"The budget is {budget}. Give a number of tokens, such as 4000.")
-        with access(self._folder) as opened:
-            memory = _warning_of_unseen_work(opened, opened.latest())
-            reading = Reading(budget or memory.config.budget, query=query or "")
+        with reading(self._folder) as reader:
+            memory, opened = reader.files(), reader.opened
+            if opened and (reader.has_config or opened.session):
+                memory = _warning_of_unseen_work(opened, opened.latest())
+            wanted = Reading(budget or memory.config.budget, query=query or "")
             if routine is not None:
-                reading = reading_for(load_routine(memory, routine), reading.budget, reading.query)
-            return self._context(opened, memory, reading)
+                wanted = reading_for(load_routine(memory, routine), wanted.budget, wanted.query)
+            return self._context(reader.cache, memory, wanted)
 
     def prompt(self, routine: str) -> str:
         """The prompt that a run of `routine` would get now. Nothing is run or saved."""
@@ -205,14 +219,14 @@ class Memory:
             opened.home.fetch()
             memory = _warning_of_unseen_work(opened, opened.latest())
             found = load_routine(memory, routine)
-            context = self._context(opened, memory, reading_for(found, memory.config.budget))
+            context = self._context(opened.cache, memory, reading_for(found, memory.config.budget))
             return act_prompt(context, found, clock.now(memory.config.timezone))
 
-    def _context(self, opened: Access, memory: Snapshot, reading: Reading) -> Context:
+    def _context(self, cache: Path, memory: Files, wanted: Reading) -> Context:
         from mdmem.recall.context import build_context
 
-        context = build_context(opened.cache, memory, reading, self._progress)
-        opened.home.warnings += context.warnings
+        context = build_context(cache, memory, wanted, self._progress)
+        warn(list(context.warnings))
         return context
 
     def run(

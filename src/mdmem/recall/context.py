@@ -18,8 +18,8 @@ from mdmem.recall.ranking import Scope
 from mdmem.recall.search import ranked
 from mdmem.recall.tokens import count_tokens
 from mdmem.store.conflicts import CONFLICTS, open_conflicts
+from mdmem.store.files import Files
 from mdmem.store.paths import is_glob, matches
-from mdmem.store.snapshot import Snapshot
 
 _INSTRUCTIONS = ("CLAUDE.md", "AGENTS.md")
 _NOTICE = (
@@ -59,7 +59,7 @@ class Reading(NamedTuple):
 
 
 def build_context(
-    cache: Path, memory: Snapshot, reading: Reading, progress: Callable[[str], None]
+    cache: Path, memory: Files, reading: Reading, progress: Callable[[str], None]
 ) -> Context:
     """Rules and state whole, each log's newest entries, then what is most relevant."""
     whole, state = _read_whole(memory, reading)
@@ -112,19 +112,21 @@ def build_context(
     return with_index(cache, memory, fill, progress)
 
 
-def uncut_tokens(memory: Snapshot, reading: Reading) -> int:
-    """What the rules and the state take of the budget."""
-    return count_tokens("".join(_read_whole(memory, reading)[0].values()))
+def uncut_tokens(memory: Files, reading: Reading) -> dict[str, int]:
+    """What each of the rules and the state files takes of the budget."""
+    return {path: count_tokens(text) for path, text in _read_whole(memory, reading)[0].items()}
 
 
 def _is_read(path: str, reading: Reading) -> bool:
     return reading.reads is None or matches(path, reading.reads)
 
 
-def _read_whole(memory: Snapshot, reading: Reading) -> tuple[dict[str, str], str]:
+def _read_whole(memory: Files, reading: Reading) -> tuple[dict[str, str], str]:
     """The parts that are never cut, by path, and the text of the state."""
     config, whole, state = memory.config, {}, []
-    for path in [each for each in _INSTRUCTIONS if reading.rules and memory.read(each)][:1]:
+    instructions = [each for each in _INSTRUCTIONS if memory.read(each)][:1]
+    named = sorted(p for p, kind in config.files.items() if kind == "rules" and memory.read(p))
+    for path in [*instructions * reading.rules, *(p for p in named if p not in instructions)]:
         whole[path] = tagged("rules", plain(memory.text(path)), path=path)
     for path in reading.skills:
         whole[path] = tagged("skill", plain(memory.text(path)), path=path)
@@ -187,9 +189,10 @@ def _body(index: Index, logs: dict[str, list[File]], picks: dict[int, Pick]) -> 
     )
 
 
-def _warnings(memory: Snapshot, reading: Reading, files: list[File]) -> tuple[str, ...]:
+def _warnings(memory: Files, reading: Reading, files: list[File]) -> tuple[str, ...]:
     named = (path for path in reading.reads or () if not is_glob(path))
-    missing = (path for path in named if not memory.node(path) and path not in memory.config.files)
+    known = (*memory.paths(), *memory.config.files) if reading.reads else ()
+    missing = (path for path in named if not any(matches(each, [path]) for each in known))
     return (
         *(f"The routine reads {path}, which does not exist." for path in missing),
         *(file.problem for file in files if file.problem and file.kind != "source"),

@@ -164,7 +164,7 @@ def with_index(
     }
     for place in (folder / _NAME, folder / _NAME):
         try:
-            folder.mkdir(exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
             return _use(str(place), memory, stamps, work, progress)
         except (sqlite3.Error, OSError) as error:
             if getattr(error, "sqlite_errorname", "").startswith(

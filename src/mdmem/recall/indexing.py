@@ -61,9 +61,9 @@ def _update(index: Index, memory: Files, path: str, stamp: str, old: File | None
         problem = str(error).encode("utf-8", "replace").decode()
     dated = []
 
-    def last_changed() -> dt.date:
+    def last_changed(entry: str) -> dt.date:
         dated.append(memory.last_changed(path))
-        return dated[0]
+        return memory.last_changed(path, entry)
 
     units = units_of(path, log if kind == "log" else None, text, last_changed)
     if old and (old.kind, old.log) != (kind, log):

@@ -1,17 +1,16 @@
 """A file as rows for the index."""
 
-import datetime as dt
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from mdmem.document.blocks import RULE, is_delimiter_row, table_header
 from mdmem.document.continuation import POINTER
 from mdmem.document.encoding import BOM, lines_of, readable
 from mdmem.document.entry import Entry, derive_id, gist, without_markers
-from mdmem.document.log import Log, after_date, parse_log
+from mdmem.document.log import LastChanged, Log, after_date, parse_log
 from mdmem.document.sections import parse_sections
 from mdmem.recall.words import STOP_WORDS, capital_mark, capitals, folded, marks_of
 
@@ -29,9 +28,7 @@ class Unit(NamedTuple):
     """For a row, its table's header. For a section, the name of its page and the headings above."""
 
 
-def units_of(
-    path: str, log: str | None, text: str, last_changed: Callable[[], dt.date]
-) -> list[Unit]:
+def units_of(path: str, log: str | None, text: str, last_changed: LastChanged) -> list[Unit]:
     """A log's units oldest first, or another file's in order. `log` is the live log's path."""
     text = readable(text)
     if log is None:

@@ -41,7 +41,7 @@ class CheckoutSession(Session):
     def _baseline(self) -> Baseline:
         return Baseline(**json.loads((self.record.folder / "baseline.json").read_bytes()))
 
-    def open_workspace(self, base: str | None) -> None:
+    def open_workspace(self, base: str | None, humours_git: bool) -> None:
         baseline = take_baseline(self.home, self.home.repo.snapshot(base).config)
         data = json.dumps(asdict(baseline)).encode()
         replace_file(self.record.folder / "baseline.json", data, durable=True)

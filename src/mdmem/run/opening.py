@@ -3,6 +3,7 @@
 import datetime as dt
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -154,7 +155,7 @@ class Opening:
             context = build_context(session.home.repo.private, memory, reading, self._progress)
         except (BudgetError, ContentError) as error:
             raise RunFailedError(Failure("unreadable", str(error))) from None
-        session.open_workspace(memory.commit)
+        session.open_workspace(memory.commit, _tells_to_use_git(memory, self.routine))
         session.terms.context_tokens = context.tokens
         session.terms.notes += context.warnings
         self._progress(f"read: {context.tokens:,} of {context.budget:,} tokens")
@@ -167,3 +168,13 @@ class Opening:
         )
         terms.prompt_hash = hashlib.sha256(prompt.encode("utf-8", "replace")).hexdigest()
         return prompt
+
+
+def _tells_to_use_git(memory: Snapshot, routine: Routine) -> bool:
+    """Whether the prompts are from before mdmem, and have the agent push for itself."""
+    paths = (routine.path, *routine.skills, "CLAUDE.md", "AGENTS.md")
+    texts = ((memory.read(path) or b"").replace(b"\0", b"") for path in paths)
+    return any(
+        re.search(rb"\bgit (?:commit|push|pull|fetch)\b|\b(?i:commit (?:and|&|\+) push)", each)
+        for each in texts
+    )

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import partial
 
-from mdmem.document.encoding import BOM, readable, with_newline
 from mdmem.errors import UsageError, did_you_mean
+from mdmem.run.frontmatter import read_frontmatter
 from mdmem.store.config import CONFIG, checked_allow, zone_named
 from mdmem.store.files import Files
 from mdmem.store.paths import clean_pattern, is_glob, matches
 
-_KEYS = (
-    *("description", "schedule", "calendar", "reads", "skills"),
+KEYS = (
+    *("description", "schedule", "cron", "calendar", "reads", "skills"),
     *("writes", "may_write", "needs", "timeout"),
     *("harness", "model", "args", "allow", "pass_env"),
     *("timezone", "grace", "retries", "notify"),
@@ -30,6 +30,7 @@ class Routine:
     """A routine's prompt and settings. Where a tuple is None, all of the memory is meant."""
 
     name: str
+    path: str
     prompt: str
     reads: tuple[str, ...] | None = None
     skills: tuple[str, ...] = ()
@@ -56,10 +57,6 @@ class Routine:
     allow: tuple[str, ...] | None = None
     """None, like `args`, where the repo's setting holds."""
 
-    @property
-    def path(self) -> str:
-        return f"routines/{self.name}.md"
-
     def where(self, key: str) -> str:
         return _where(self.path, self.lines, key)
 
@@ -73,7 +70,7 @@ class Routine:
         known = {*named, *files.config.files, *files.paths()}
         paths = (path for path in known if not is_glob(path) and matches(path, named))
         state = (path for path in paths if files.config.kind_of(path) == "state")
-        return sorted([self.path, *state])
+        return sorted([f"routines/{self.name}.md", *state])
 
     def unwritten(self, wrote: set[str]) -> list[str]:
         """The writes that are still owed."""
@@ -82,44 +79,50 @@ class Routine:
         return [each for each in self.writes if not any(matches(path, [each]) for path in wrote)]
 
 
-def routine_names(files: Files) -> list[str]:
-    paths = (
-        path for path in files.paths() if path.startswith("routines/") and path.endswith(".md")
-    )
-    return [path[9:-3] for path in paths if path != "routines/README.md"]
+def routine_paths(files: Files, folder: str | None = None) -> dict[str, str]:
+    """Each routine's file, by its name."""
+    start = f"{folder or files.config_or_default().routines.folder}/"
+    paths = (path for path in files.paths() if path.startswith(start) and path.endswith(".md"))
+    return {
+        path[len(start) : -3].removesuffix("/SKILL"): path
+        for path in paths
+        if path.rpartition("/")[2].lower() != "readme.md"
+    }
 
 
 def load_routine(files: Files, name: str) -> Routine:
     """Reads a routine, and checks all that it names."""
-    name = name.removeprefix("routines/")
-    name = name if files.read(f"routines/{name}.md") else name.removesuffix(".md")
-    path = f"routines/{name}.md"
-    if clean_pattern(path) != path or files.read(path) is None:
+    shared = files.config.routines
+    name = name.removeprefix(f"{shared.folder}/")
+    name = name if files.read(f"{shared.folder}/{name}.md") else name.removesuffix(".md")
+    places = (f"{shared.folder}/{name}{ending}.md" for ending in ("", "/SKILL"))
+    path = next((p for p in places if clean_pattern(p) == p and files.read(p) is not None), None)
+    if path is None:
         raise UsageError(
-            f"There is no routine {name!r}. {did_you_mean(name, routine_names(files))} "
-            "A routine is a committed file under routines/."
+            f"There is no routine {name!r}. {did_you_mean(name, routine_paths(files))} "
+            f"A routine is a committed file under {shared.folder}/."
         )
-    text = readable(with_newline(files.text(path).removeprefix(BOM), "\n"))
-    settings, prompt = _split(path, text)
-    head = text[: len(text) - len(prompt)].split("\n")
-    lines = {line.partition(":")[0].strip("\"' "): n for n, line in enumerate(head, 1)}
+    settings, prompt, lines = read_frontmatter(path, files.text(path), shared.ignore_keys)
     at = partial(_where, path, lines)
     for key in settings:
-        if key not in _KEYS:
-            raise UsageError(f"{at(key)} has an unknown key {key!r}. {did_you_mean(key, _KEYS)}")
+        if key not in KEYS:
+            raise UsageError(f"{at(key)} has an unknown key {key!r}. {did_you_mean(key, KEYS)}")
     if not prompt.strip():
         raise UsageError(f"{path} has no prompt. Write what the agent is to do below the settings.")
     allow, zone = _words(path, settings, "allow"), settings.get("timezone")
     return Routine(
         name,
+        path,
         prompt.strip(),
         reads=_paths(path, settings, "reads"),
-        skills=tuple(_skill(files, path, each) for each in _words(path, settings, "skills") or ()),
-        writes=_memory(files, path, settings, "writes"),
-        may_write=_memory(files, path, settings, "may_write"),
+        skills=tuple(
+            _skill(files, at("skills"), each) for each in _words(path, settings, "skills") or ()
+        ),
+        writes=_memory(files, at("writes"), settings, "writes"),
+        may_write=_memory(files, at("may_write"), settings, "may_write"),
         needs=_variables(path, settings, "needs"),
-        pass_env=_variables(path, settings, "pass_env"),
-        schedule=_cron_lines(settings.get("schedule")),
+        pass_env=_variables(path, {"pass_env": [*shared.pass_env], **settings}, "pass_env"),
+        schedule=_cron_lines(settings.get("cron", settings.get("schedule"))),
         timezone=zone_named(str(zone), at("timezone")) if zone else None,
         calendar=_choice(at("calendar"), settings, "calendar", ("NYSE",)),
         timeout=_seconds(at("timeout"), "timeout", settings.get("timeout", "30m")),
@@ -127,7 +130,7 @@ def load_routine(files: Files, name: str) -> Routine:
         retries=_count(at("retries"), settings.get("retries", 0)),
         notifies_always=_choice(at("notify"), settings, "notify", ("always", "failure"))
         != "failure",
-        lines=lines,
+        lines=lines | {"schedule": lines["cron"]} if "cron" in lines else lines,
         description=str(settings.get("description") or "").strip() or None,
         harness=_name(path, settings, "harness"),
         model=_name(path, settings, "model"),
@@ -161,30 +164,6 @@ def _count(where: str, value: object) -> int:
     if type(value) is not int or not 0 <= value <= 10:
         raise UsageError(f"{where}: retries is {value!r}. Give a number from 0 to 10.")
     return value
-
-
-def _split(path: str, text: str) -> tuple[dict[str, object], str]:
-    if not re.match(r"\s*---[ \t]*\n", text):
-        return {}, text
-    found = re.match(r"(?ms)\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", text)
-    if not found:
-        raise UsageError(f"{path} opens its frontmatter with --- and never closes it. Add a ---.")
-    from ruamel.yaml import YAML
-
-    try:
-        settings = YAML(typ="safe", pure=True).load(found[1])
-    except Exception as error:  # Odd YAML also raises TypeError, IndexError and more.
-        mark = getattr(error, "problem_mark", None)
-        line = f", line {text.count(chr(10), 0, found.start(1)) + mark.line + 1}" if mark else ""
-        raise UsageError(
-            f"{path}{line}: the frontmatter is not valid YAML "
-            f"({getattr(error, 'problem', error)}). Quote any value that has * or : in it."
-        ) from None
-    if not isinstance(settings or {}, dict):
-        raise UsageError(
-            f"{path}: the frontmatter must be `key: value` lines, as in `timeout: 15m`."
-        )
-    return {str(key): value for key, value in (settings or {}).items()}, text[found.end() :]
 
 
 def _words(path: str, settings: Mapping[str, object], key: str) -> tuple[str, ...] | None:

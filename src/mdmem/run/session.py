@@ -54,9 +54,9 @@ class Session:
         repo = self.home.repo
         return Workspace(repo, Path(self.terms.workspace), repo.snapshot(self.terms.base))
 
-    def open_workspace(self, base: str | None) -> None:
+    def open_workspace(self, base: str | None, humours_git: bool) -> None:
         repo, root = self.home.repo, Path(self.terms.workspace)
-        Workspace(repo, root, repo.snapshot(base)).create(self.home.branch)
+        Workspace(repo, root, repo.snapshot(base)).create(self.home.branch, humours_git)
         self.terms.base = base
 
     def close_workspace(self) -> None:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from mdmem.run.ledger import Run, newest_runs
 from mdmem.run.record import Record
-from mdmem.run.routine import Routine, routine_names
+from mdmem.run.routine import Routine, routine_paths
 from mdmem.schedule.claims import Claim, read_claims
 from mdmem.schedule.slots import slots_after
 from mdmem.store import history
@@ -21,7 +21,7 @@ from mdmem.system import replace_file
 _RUNS_READ = 3000
 # The keys, and a cron line in a list.
 _SETTINGS = (
-    r"""^["']*(schedule|timezone|calendar)["']* *:"""
+    r"""^["']*(schedule|cron|timezone|calendar)["']* *:"""
     r"""|^ *- +["']?(@[a-z]+ly|([0-9*][0-9*/,-]* +){2}([^ ]+ +){2}[^ ]+)["']? *(#.*)?.?$"""
 )
 
@@ -125,7 +125,7 @@ class Agenda:
         if claim:
             changed = None if claim.missed else self._changed(routine)
             return bool(changed and changed > slot)
-        gone = self.claims.keys() - routine_names(self._memory)
+        gone = self.claims.keys() - routine_paths(self._memory).keys()
         return any(self.claims[name].slot == slot and not self.claims[name].missed for name in gone)
 
     @cached_property

@@ -12,8 +12,8 @@ from cronsim import CronSim, CronSimError
 from mdmem import clock
 from mdmem.errors import MdmemError, UsageError
 from mdmem.run.calendar import why_closed
-from mdmem.run.routine import Routine, load_routine, routine_names
-from mdmem.store.snapshot import Snapshot
+from mdmem.run.routine import Routine, load_routine, routine_paths
+from mdmem.store.files import Files
 
 _ALIASES = {
     "@hourly": "0 * * * *",
@@ -43,10 +43,10 @@ class Wakeup(NamedTuple):
     """From 0 for Sunday."""
 
 
-def read_timetable(memory: Snapshot) -> Timetable:
+def read_timetable(memory: Files) -> Timetable:
     found = Timetable([], {})
     zone = memory.config.timezone
-    for name in routine_names(memory):
+    for name in routine_paths(memory):
         try:
             routine = load_routine(memory, name)
             for line in routine.schedule:

@@ -2,11 +2,13 @@
 
 import datetime as dt
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 from mdmem import clock
-from mdmem.errors import MdmemError
+from mdmem.adopt.rescue import stranded_branches
+from mdmem.errors import MdmemError, UsageError
 from mdmem.recall.context import Reading, uncut_tokens
 from mdmem.run.ledger import Run, find_run, newest_runs
 from mdmem.run.notify import addresses, is_owing, send_owed
@@ -19,7 +21,6 @@ from mdmem.schedule.heartbeat import beat
 from mdmem.schedule.slots import read_timetable, slots_after
 from mdmem.schedule.tick import MISSED, describe_missed
 from mdmem.store import pending
-from mdmem.store.branches import stranded_branches
 from mdmem.store.conflicts import open_conflicts
 from mdmem.store.home import Home
 from mdmem.store.locks import held_locks, lapsed_leases
@@ -134,12 +135,10 @@ def _of_memory(home: Home, memory: Snapshot, reported: set[str]) -> Iterator[Rem
         quoted = "".join(f"\n    {line}".rstrip() for line in entry.text.splitlines()[2:40] if line)
         advice = f'Make the file right, then settle it: `mdmem amend {entry.id} "how"`.'
         yield Remark("conflict", f"{entry.title}{quoted}\n  {advice}", entry.id)
-    if branches := stranded_branches(home, memory):
-        message = (
-            f"Log entries on {listed(branches)} never reached {home.name}. Merge or delete the "
-            "branch."
-        )
-        yield Remark("stranded", message, branches[-1])
+    with suppress(UsageError):  # A broken config is a finding already.
+        if branches := stranded_branches(home, memory):
+            message = f"Memory on {listed(branches)} never reached {home.name}. Run `mdmem rescue`."
+            yield Remark("stranded", message, branches[-1])
 
 
 def _of_routine(
@@ -177,7 +176,7 @@ def _budget(memory: Snapshot, routines: list[Routine]) -> Budget:
     contexts = (run.context_tokens for run in islice(newest_runs(memory), 20))
     return Budget(
         tokens,
-        max(uncut_tokens(memory, each) for each in readings),
+        max(sum(uncut_tokens(memory, each).values()) for each in readings),
         next(filter(None, contexts), None),
     )
 

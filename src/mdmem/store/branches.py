@@ -1,66 +1,73 @@
-"""Finds the branches whose logs have text that never reached the home branch."""
+"""The branches that were never merged into the home branch, local and remote."""
 
-from collections.abc import Iterator
+import datetime as dt
 from contextlib import suppress
-from functools import cache
+from typing import NamedTuple
 
-from mdmem.document.encoding import BOM, decode
-from mdmem.document.entry import without_markers
-from mdmem.store.files import ContentError
 from mdmem.store.home import Home
 from mdmem.store.remote import UnreachableError
-from mdmem.store.snapshot import Snapshot
+from mdmem.store.repo import Repo
 
 _MIRROR = "refs/mdmem/branches/"
 
 
-def stranded_branches(home: Home, memory: Snapshot) -> list[str]:
-    """A branch whose entries were saved by a hook is not stranded, though git calls it unmerged."""
-    config, repo = memory.config_or_default(), home.repo
-
-    @cache
-    def lines_at_home(log: str) -> set[str]:
-        return set().union(*(_lines(memory.read(each)) for each in (log, *memory.archives(log))))
-
-    def is_stranded(commit: str) -> bool:
-        fork = (
-            repo.git.attempt("merge-base", commit, memory.commit or commit).output.decode().strip()
-        )
-        branch, base = repo.snapshot(commit), repo.snapshot(fork or None)
-        for path, _, now in branch.changes_since(base):
-            if now and config.kind_of(path) == "log" and config.is_memory(path):
-                with suppress(ContentError):
-                    before, after = base.read(path) or b"", branch.read(path) or b""
-                    is_added_to = after.startswith(before) and before.endswith(b"\n")
-                    new = (
-                        _lines(after[len(before) :])
-                        if is_added_to
-                        else _lines(after) - _lines(before)
-                    )
-                    if new - lines_at_home(config.log_of(path)):
-                        return True
-        return False
-
-    verdict = cache(is_stranded)
-    return [name for name, commit in _unmerged(home, memory) if verdict(commit)]
+class Branch(NamedTuple):
+    name: str
+    commit: str
+    time: dt.datetime
+    """When its last commit was written."""
+    fork: str | None
+    """The last commit that it shares with the home branch, if there is one."""
 
 
-def _unmerged(home: Home, memory: Snapshot) -> Iterator[tuple[str, str]]:
-    if not memory.commit:
-        return
+def unmerged_branches(home: Home, tip: str) -> list[Branch]:
+    """Oldest first. A clone of one branch sees the others too, without its own refs changing."""
+    repo, mirrored = home.repo, f"{home.remote.name}/" if home.remote else None
     if home.remote and not home.obstacle:
-        with suppress(UnreachableError):
+        try:
             home.remote.mirror(_MIRROR)
-    args = ("--format=%(objectname) %(refname)", f"--no-merged={memory.commit}")
-    for row in home.repo.git("for-each-ref", *args, "refs/heads/", _MIRROR).splitlines():
-        commit, ref = row.split(" ", 1)
-        if not ref.startswith(_MIRROR):
-            yield ref.removeprefix("refs/heads/"), commit
-        elif home.remote and not ref.startswith(f"{_MIRROR}mdmem/locks/"):
-            yield f"{home.remote.name}/{ref.removeprefix(_MIRROR)}", commit
+        except UnreachableError as error:
+            home.warnings.append(f"Branches are read as this clone last saw them: {error}.")
+    fields = "--format=%(objectname) %(objecttype) %(authordate:iso-strict) %(refname) %(symref)"
+    folders = ("refs/heads/", "refs/remotes/", *[_MIRROR] * bool(mirrored))
+    found: dict[tuple[str, str], dt.datetime] = {}
+    for row in repo.git("for-each-ref", fields, f"--no-merged={tip}", *folders).split("\n"):
+        with suppress(ValueError):
+            commit, kind, time, ref, target = row.split(" ")
+            name = ref.replace(_MIRROR, f"refs/remotes/{mirrored}").split("/", 2)[2]
+            if kind == "commit" and not target and "/mdmem/locks/" not in ref:
+                found[name, commit] = dt.datetime.fromisoformat(time)
+    forks = _forks(repo, tip, {commit for _, commit in found})
+    branches = (Branch(*key, time, forks[key[1]]) for key, time in found.items())
+    return sorted(branches, key=lambda each: (each.time, each.name))
 
 
-def _lines(data: bytes | None) -> set[str]:
-    decoded = decode(data or b"")
-    lines = without_markers(decoded.text.removeprefix(BOM)).splitlines() if decoded else []
-    return {" ".join(line.split()) for line in lines if any(map(str.isalnum, line))}
+def count_unmerged(home: Home) -> int:
+    """As far as this clone knows."""
+    if not (tip := home.tip()):
+        return 0
+    args = ("--format=%(objectname)", f"--no-merged={tip}", "refs/heads/", "refs/remotes/")
+    return len(set(home.repo.git("for-each-ref", *args).split()))
+
+
+def _forks(repo: Repo, tip: str, commits: set[str]) -> dict[str, str | None]:
+    """One walk serves them all, except for those that have merges."""
+    listing = "".join(f"{each}\n" for each in (*commits, f"^{tip}")).encode()
+    rows = repo.git("rev-list", "--parents", "--stdin", stdin=listing) if commits else ""
+    parents = {commit: rest for commit, *rest in map(str.split, rows.splitlines())}
+    forks = {}
+    for commit in commits:
+        at = commit
+        while len(parents.get(at, ())) == 1:
+            at = parents[at][0]
+        if at in parents:
+            at = repo.git.attempt("merge-base", commit, tip).output.decode().strip()
+        forks[commit] = at or None
+    return forks
+
+
+def renames(repo: Repo, old: str, new: str) -> dict[str, str]:
+    """For each file that was renamed between two commits, its new path."""
+    args = ("-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new)
+    fields = repo.git("diff-tree", *args).split("\0")
+    return dict(zip(fields[1::3], fields[2::3], strict=False))

@@ -45,8 +45,20 @@ _TYPES: Mapping[str, tuple[type, str]] = {
     "lease": (int, "lease = 60"),
     "rollover": (int, "rollover = 100_000"),
     "embeddings": (str, 'embeddings = "Xenova/all-MiniLM-L6-v2"'),
+    "check_since": (str, 'check_since = "COMMIT"'),
+    "routines": (dict, '[routines] with lines such as folder = "prompts"'),
     "files": (dict, '[files] with lines such as "memory/notes.md" = "log"'),
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Routines:
+    """What lets routines that were written for another runner stay as they are."""
+
+    folder: str = "routines"
+    ignore_keys: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    """For the routines that don't set their own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +77,8 @@ class Config:
     """Seconds until the locks of a machine that has gone silent lapse."""
     rollover: int | None = None
     embeddings: str | None = None
+    check_since: str | None = None
+    routines: Routines = Routines()
     files: Mapping[str, Kind] = field(default_factory=dict)
     """Paths and globs, the most specific first."""
     packs: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
@@ -82,6 +96,8 @@ class Config:
         if path in self.files:
             return self.files[path]
         if folded.startswith(_RULES_FOLDERS) or _RULES_NAMES.intersection(folded.split("/")):
+            return "rules"
+        if path.startswith(f"{self.routines.folder}/"):
             return "rules"
         kinds = (kind for pattern, kind in self.files.items() if matches(path, [pattern]))
         kind = next(kinds, "page" if path.startswith("memory/") and is_markdown(path) else None)
@@ -146,6 +162,7 @@ def parse_config(data: bytes | None) -> Config:
         )
         settings["timezone"] = zone_named(settings["timezone"], f"{CONFIG}, line {line}")
     settings["files"] = _files(settings.get("files", {}))
+    settings["routines"] = _routines(settings.get("routines", {}))
     settings["args"] = tuple(settings.get("args", ()))
     settings["allow"] = checked_allow(CONFIG, settings.get("allow", ()))
     return Config(**settings, packs=packs)
@@ -171,6 +188,20 @@ def _pack_table(key: str, table: object) -> Mapping[str, object]:
     if not isinstance(table, dict):
         raise UsageError(f"{CONFIG} has {key} = {table!r}. Write it as a table: [{key}]")
     return table
+
+
+def _routines(table: dict[str, Any]) -> Routines:
+    known = ("folder", "ignore_keys", "pass_env")
+    for key, value in table.items():
+        if key not in known:
+            advice = "Move it above [routines]." if key in _TYPES else did_you_mean(key, known)
+            raise UsageError(f"{CONFIG} has an unknown key {key!r} under [routines]. {advice}")
+        if key == "folder" and not (isinstance(value, str) and clean_pattern(value)):
+            raise UsageError(f"{CONFIG} has folder = {value!r}. Name a folder inside the repo.")
+        if key != "folder" and not (isinstance(value, list) and _is_words(value)):
+            raise UsageError(f'{CONFIG} has {key} = {value!r}. Write it like this: {key} = ["A"]')
+    folder = clean_pattern(table.get("folder", "routines")) or ""
+    return Routines(folder, tuple(table.get("ignore_keys", ())), tuple(table.get("pass_env", ())))
 
 
 def _is_words(value: list[object]) -> bool:

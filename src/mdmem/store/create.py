@@ -25,9 +25,7 @@ def create_repo(
         raise UsageError(f"{folder} already has {listed(clashes)}. {taken}")
     config = parse_config(files.get(CONFIG))
     if not (folder / ".git").is_file() and not (folder / ".git/HEAD").exists():
-        Git(Path.cwd())(
-            "init", "--quiet", f"--initial-branch={config.branch or 'main'}", "--", str(folder)
-        )
+        init_git(folder, config.branch)
 
     def plan(stage: Stage) -> None:
         if clashes := [path for path in files if stage.tip.node(path)]:
@@ -43,3 +41,7 @@ def create_repo(
         saved = save(home, plan, Writer(config=config))
     if saved.undelivered:
         raise UndeliveredError(saved.undelivered)
+
+
+def init_git(folder: Path, branch: str | None) -> None:
+    Git(Path.cwd())("init", "--quiet", f"--initial-branch={branch or 'main'}", "--", str(folder))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import datetime as dt
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from contextlib import suppress
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -55,8 +56,11 @@ class Files(ABC):
     def blob_id(self, data: bytes) -> str: ...
 
     @abstractmethod
-    def last_changed(self, path: str) -> dt.date:
-        """The day of the file's last change, which dates the entries that name no year."""
+    def last_changed(self, path: str, entry: str = "") -> dt.date:
+        """The day of the file's last change, which dates the entries that name no year.
+
+        With an `entry`, changes that came over half a year after that text are passed over.
+        """
 
     @cached_property
     def config(self) -> Config:
@@ -77,6 +81,13 @@ class Files(ABC):
             raise MdmemError(f"There is no file {path}. {did_you_mean(path, known)}")
         return as_text(path, data).text
 
+    def text_if_any(self, path: str) -> str | None:
+        """None for a file that is missing, or can't be read as text."""
+        with suppress(ContentError, PermissionError):
+            if (data := self.read(path)) is not None:
+                return as_text(path, data).text
+        return None
+
     def archives(self, log: str) -> list[str]:
         """A log's archive files, oldest first."""
         return [path for path in self.paths() if path != log == self.config.log_of(path)]
@@ -87,7 +98,7 @@ class Files(ABC):
 
         if text is None:
             text = as_text(path, self.read(path)).text
-        last_changed = cache(lambda: self.last_changed(path))
+        last_changed = cache(partial(self.last_changed, path))
         name = self.config_or_default().log_of(path)
         # mdmem's own logs are in the order of saving, even where a set clock went back.
         return parse_log(path, text, last_changed, name=name, always_newest_last=is_own_log(path))
@@ -102,3 +113,29 @@ class Files(ABC):
         parts = chain(map(self.log, self.archives(path)), [live := self.log(path, text)])
         entries = threaded(record.entry for part in parts for record in part.oldest_first)
         return entries[::-1] if live.newest_first else entries
+
+
+class Assumed(Files):
+    """Other files, read as if they had this config."""
+
+    def __init__(self, files: Files, config: Config) -> None:
+        self._files, self.config = files, config
+
+    def paths(self) -> Sequence[str]:
+        return sorted(self.stamps())
+
+    def stamps(self) -> Mapping[str, str]:
+        return self._stamps
+
+    @cached_property
+    def _stamps(self) -> Mapping[str, str]:
+        return self._files.stamps()
+
+    def read(self, path: str) -> bytes | None:
+        return self._files.read(path)
+
+    def blob_id(self, data: bytes) -> str:
+        return self._files.blob_id(data)
+
+    def last_changed(self, path: str, entry: str = "") -> dt.date:
+        return self._files.last_changed(path, entry)

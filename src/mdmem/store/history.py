@@ -1,6 +1,10 @@
 """What git's history says about the memory."""
 
 import datetime as dt
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from mdmem.store.repo import Repo
 
@@ -30,6 +34,61 @@ def last_change(repo: Repo, tip: str, path: str, lines: str) -> dt.datetime | No
     args = ("-1", "--no-show-signature", "--first-parent", "--format=%ct", "-s", f"-G{lines}")
     seconds = repo.git("log", *args, tip, "--", f":(literal){path}").strip()
     return dt.datetime.fromtimestamp(int(seconds), dt.UTC) if seconds else None
+
+
+class Revision(NamedTuple):
+    """What one commit did to one file. A blob is None where there was no plain file."""
+
+    commit: str
+    day: dt.date
+    path: str
+    before: str | None
+    after: str | None
+
+
+def revisions(
+    repo: Repo, commits: Sequence[str], suffixes: Sequence[str], limit: int | None = None
+) -> list[Revision]:
+    """The changes to the files whose paths end so, newest first. `commits` is as for `git log`.
+
+    A merge is compared with each of its parents, since taking one side loses the other's text.
+    """
+    options = (
+        "-m",
+        "--full-history",
+        "--raw",
+        "--no-abbrev",
+        "--no-renames",
+        "--no-show-signature",
+    )
+    patterns = ("*" + re.sub(r"[*?[\\]", r"\\\g<0>", each) for each in suffixes)
+    listing = "\n".join([*commits, "--", *(patterns if len(suffixes) < 50 else ())]) + "\n"
+    args = ("-z", "--format=%H %as", *options, *([f"-{limit}"] if limit else []), "--stdin")
+    fields = iter(repo.git("log", *args, stdin=os.fsencode(listing)).split("\0"))
+    found, commit, day = [], "", dt.date.min
+    for field in map(str.strip, fields):
+        if field.startswith(":"):
+            *modes, before, after, _ = field[1:].split()
+            blobs = (
+                b if m.startswith("100") else None
+                for m, b in zip(modes, (before, after), strict=True)
+            )
+            if (path := next(fields)).endswith(tuple(suffixes)):
+                found.append(Revision(commit, day, path, *blobs))
+        elif field:
+            commit, day = field.split()[0], dt.date.fromisoformat(field.split()[1])
+    return found
+
+
+def own_commits(repo: Repo, commits: Sequence[str]) -> set[str]:
+    """Those that mdmem made. `commits` is as for `git log`."""
+    return set(repo.git("rev-list", "--grep=^Mdmem-Format: ", *commits, "--").split())
+
+
+def first_commit_with(repo: Repo, tip: str, path: str) -> str | None:
+    """The commit that last created a file."""
+    args = ("-1", "--no-show-signature", "--format=%H", "--diff-filter=A", "--no-renames", "-s")
+    return repo.git("log", *args, tip, "--", f":(literal){path}") or None
 
 
 def one_line_log(repo: Repo, limit: int) -> list[str]:

@@ -19,6 +19,10 @@ from mdmem.system import FileLock, sync_folder
 _LOCK_WAIT = 600
 
 
+class NoRepoError(UsageError):
+    """A folder is not under git."""
+
+
 class Repo:
     """A working copy and its git folder. One thread uses it, and closes it."""
 
@@ -33,9 +37,9 @@ class Repo:
         )
         found = Git(folder).attempt("rev-parse", *asked)
         if not found.ok and "not a git repository" in found.complaint:
-            raise UsageError(
+            raise NoRepoError(
                 f"{folder} is not in a git repo. Go to your memory repo, name it with `-C DIR`, "
-                "or create one with `mdmem init`."
+                "or make one with `mdmem init` or `mdmem adopt`."
             )
         if not found.ok:
             raise UsageError(f"{folder} is not a working copy that git can use: {found.complaint}")
@@ -67,10 +71,21 @@ class Repo:
     def is_on(self, setting: str) -> bool:
         return self.settings.get(setting, "").lower() in ("true", "yes", "on", "1")
 
+    def ignores(self, path: str) -> bool:
+        return self.git.attempt("check-ignore", "-q", "--", f"./{path}").ok
+
     def snapshot(self, commit: str | None) -> Snapshot:
         if commit not in self._snapshots:
             self._snapshots[commit] = Snapshot(self.git, self.objects, commit)
         return self._snapshots[commit]
+
+    def staged(self) -> Snapshot:
+        """What `git commit` would commit. In a hook, that can be an index of git's own making."""
+        index = {k: str(Path(v).resolve()) for k, v in os.environ.items() if k == "GIT_INDEX_FILE"}
+        tree = self.git("write-tree", env=index)
+        args = ("commit-tree", "--no-gpg-sign", "-m", "Staged", tree)
+        parent = ["-p", head] if (head := self.resolve("HEAD")) else []
+        return self.snapshot(self.git(*args, *parent, env=self._identity()))
 
     def resolve(self, revision: str) -> str | None:
         return self.objects.resolve(revision)

@@ -116,6 +116,14 @@ def redact(text: str, secrets: Iterable[Secret] = (), before: str = "") -> str:
     return _redact(text, secrets, before)
 
 
+def lines_with_secrets(text: str, secrets: Iterable[Secret]) -> list[int]:
+    found, line, offset = [], 1, 0
+    for start, end in sorted(_spans(text, secrets)):
+        line, offset = line + text.count("\n", offset, start), start
+        found += [line] * (text[start:end] != REDACTED)
+    return sorted(set(found))
+
+
 def _redact(text: str, secrets: Iterable[Secret], before: str) -> str:
     spans = sorted(_spans(text, secrets))
     old = {line.strip() for line in lines_of(before)} if spans else set()

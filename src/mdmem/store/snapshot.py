@@ -7,10 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from mdmem import clock
+from mdmem.document.encoding import decode
+from mdmem.document.entry import gist
 from mdmem.store.config import archive_folder
 from mdmem.store.files import Files
 from mdmem.store.git import Git
 from mdmem.store.objects import FOLDER, LINK, Node, Objects
+
+_HALF_YEAR = dt.timedelta(days=180)
 
 
 class Snapshot(Files):
@@ -83,9 +87,22 @@ class Snapshot(Files):
             node = self.node(path)
         return node if node and node.is_file else None
 
-    def last_changed(self, path: str) -> dt.date:
-        days = self.commit and self._git(
-            "log", "-1", "--no-show-signature", "--format=%as %cs", self.commit,
-            "--", f":(literal){path}",
-        )  # fmt: skip
-        return dt.date.fromisoformat(min(days.split())) if days else clock.now().date()
+    def last_changed(self, path: str, entry: str = "") -> dt.date:
+        found = self._last_commit(path)
+        return self.written_by(path, entry, found[1] if found else clock.now().date())
+
+    def written_by(self, path: str, entry: str, day: dt.date) -> dt.date:
+        """`day`, or that of a commit which had the text `entry` over half a year earlier."""
+        text = gist(entry)
+        while text and (found := self._last_commit(path, f"--before={day - _HALF_YEAR}T00:00:00Z")):
+            older = decode(Snapshot(self._git, self._objects, found[0]).read(path) or b"")
+            if found[1] >= day or not older or text not in gist(older.text):
+                break
+            day = found[1]
+        return day
+
+    def _last_commit(self, path: str, *options: str) -> tuple[str, dt.date] | None:
+        args = ("-1", "--no-show-signature", "--format=%H %as %cs", *options)
+        row = self.commit and self._git("log", *args, self.commit, "--", f":(literal){path}")
+        commit, *days = (row or "").split(" ")
+        return (commit, dt.date.fromisoformat(min(days))) if days else None

@@ -59,6 +59,8 @@ class Stage:
         self.files: dict[str, bytes | None] = {}
         self.modes: dict[str, str] = {}
         """For a staged file that is a link or a program, or is no longer one."""
+        self.rolls_over = True
+        """False for a commit that promises to move no line."""
         self.report = Report()
         self.message = ""
         self.trailers = dict(writer.trailers)

@@ -1,16 +1,13 @@
 """What the reading commands see: the working copy, and any saves that it lacks."""
 
 import datetime as dt
-import os
-import stat
-import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 
 from mdmem import clock
 from mdmem.store.config import CONFIG
 from mdmem.store.files import Files
+from mdmem.store.folder import day_modified, stamps_on_disk
 from mdmem.store.home import Home
 from mdmem.store.merge_file import merge_file
 from mdmem.store.objects import Node
@@ -48,8 +45,10 @@ class Overlay(Files):
     def blob_id(self, data: bytes) -> str:
         return self._saved.blob_id(data)
 
-    def last_changed(self, path: str) -> dt.date:
-        return clock.now().date() if path in self._edits else self._saved.last_changed(path)
+    def last_changed(self, path: str, entry: str = "") -> dt.date:
+        if path in self._edits:
+            return self._saved.written_by(path, entry, clock.now().date())
+        return self._saved.last_changed(path, entry)
 
 
 class View(Files):
@@ -81,16 +80,8 @@ class View(Files):
         return sorted(self.stamps())
 
     def stamps(self) -> Mapping[str, str]:
-        root, stamps = self._repo.root, {}
-        # A file can change again within the tick of its time stamp, so a recent one proves nothing.
-        recent = time.time_ns() - 2_000_000_000
         listed = self._repo.git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        for path in listed.split("\0"):
-            with suppress(OSError):
-                file = os.stat(f"{root}/{path}")  # noqa: PTH116 (Path is several times slower)
-                if stat.S_ISREG(file.st_mode):
-                    stamp = f"{file.st_ino} {file.st_size} {file.st_mtime_ns} {file.st_ctime_ns}"
-                    stamps[path] = stamp if file.st_ctime_ns < recent else ""
+        stamps = stamps_on_disk(self._repo.root, listed.split("\0"))
         for path, node in self.behind.items():
             if node and node.is_file and path not in stamps and not self._fork.node(path):
                 stamps[path] = node.oid
@@ -117,8 +108,10 @@ class View(Files):
         kind = "rules" if path == CONFIG else self.config.kind_of(path)
         return merge_file(path, kind, base or b"", mine, saved, lambda each: each.ours) or mine
 
-    def last_changed(self, path: str) -> dt.date:
+    def last_changed(self, path: str, entry: str = "") -> dt.date:
+        if not (self._saved.node(path) or self._head.node(path)):
+            return day_modified(self._repo.root / path)
         for snapshot in (self._saved, self._head):
             if snapshot.read(path) == self.read(path):
-                return snapshot.last_changed(path)
-        return clock.now().date()
+                return snapshot.last_changed(path, entry)
+        return self._head.written_by(path, entry, clock.now().date())

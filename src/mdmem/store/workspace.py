@@ -35,8 +35,11 @@ class Workspace:
         log_of = self.start.config.log_of
         return {path: node for path, node in self.start.nodes.items() if log_of(path) == path}
 
-    def create(self, branch: str) -> None:
-        """Checks `start` out, borrowing the repo's objects so that history costs nothing."""
+    def create(self, branch: str, humours_git: bool) -> None:
+        """Checks `start` out, borrowing the repo's objects so that history costs nothing.
+
+        With `humours_git` it is its own `origin`, so that a push succeeds and goes nowhere.
+        """
         repo, git_dir = self._repo, self.root / ".git"
         self.root.mkdir(parents=True)
         for path, node in self._nodes.items():
@@ -58,11 +61,24 @@ class Workspace:
         (git_dir / "objects/info/alternates").write_bytes(
             bytes(repo.common_dir / "objects") + b"\n"
         )
+        if humours_git:
+            git("remote", "add", "origin", ".")
+            for key, value in {
+                f"branch.{branch}.remote": "origin",
+                f"branch.{branch}.merge": f"refs/heads/{branch}",
+                "receive.denyCurrentBranch": "ignore",
+                "user.name": "mdmem",
+                "user.email": "mdmem@localhost",
+                "commit.gpgSign": "false",
+            }.items():
+                git("config", key, value)
         if (repo.common_dir / "shallow").exists():
             shutil.copy(repo.common_dir / "shallow", git_dir)
         if self.start.commit:
             unhooked = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsync=none")
             git(*unhooked, "reset", "--quiet", self.start.commit)
+            if humours_git:
+                git(*unhooked, "update-ref", f"refs/remotes/origin/{branch}", self.start.commit)
         if absent := self.start.nodes.keys() - self._nodes.keys():
             names = os.fsencode("".join(f"{path}\0" for path in absent))
             git("update-index", "--skip-worktree", "-z", "--stdin", stdin=names)

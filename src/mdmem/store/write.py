@@ -100,7 +100,9 @@ def _catch_up(home: Home) -> tuple[str | None, str | None]:
 
 def _commit(home: Home, stage: Stage) -> str | None:
     stage.record_conflicts()
-    if not home.obstacle:  # Offline, another clone might roll the same entries over.
+    if (
+        stage.rolls_over and not home.obstacle
+    ):  # Offline, another clone might roll the same entries over.
         roll_over_logs(stage)
     if not stage.files or (tree := stage.write_tree()) == stage.tip.tree:
         return None

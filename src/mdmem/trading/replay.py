@@ -14,7 +14,7 @@ from mdmem.run.agent import choose_agent
 from mdmem.run.calendar import NEW_YORK
 from mdmem.run.ledger import Run, read_runs
 from mdmem.run.opening import Occasion
-from mdmem.run.routine import Routine, load_routine, routine_names
+from mdmem.run.routine import Routine, load_routine, routine_paths
 from mdmem.run.runner import run_routine
 from mdmem.schedule.slots import slots_after
 from mdmem.store.config import OWN_LOGS
@@ -60,7 +60,7 @@ def replay(
                 f"The prices cover {days[0]} to {days[-1]}. Give a --from and then a --to among "
                 "those days."
             )
-        routines = [load_routine(memory, name) for name in routine_names(memory)]
+        routines = [load_routine(memory, name) for name in routine_paths(memory)]
         slots = _slots(routines, memory, first, last, set(days))
         for routine in {routine for _, routine in slots}:
             choose_agent(memory.config, routine, *agent)

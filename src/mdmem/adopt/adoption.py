@@ -1,0 +1,157 @@
+"""`adopt`: commits a config for a memory as it is, and changes no other byte."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from mdmem.adopt.proposal import propose
+from mdmem.adopt.survey import Found, Skipped, Survey
+from mdmem.document.holdings import substance
+from mdmem.errors import UndeliveredError, UsageError
+from mdmem.run.packs import check_packs
+from mdmem.store import history
+from mdmem.store.branches import count_unmerged
+from mdmem.store.config import CONFIG, parse_config
+from mdmem.store.create import init_git
+from mdmem.store.edits import unseen_work
+from mdmem.store.files import Assumed, ContentError, Files, as_text
+from mdmem.store.folder import Folder
+from mdmem.store.home import Home
+from mdmem.store.paths import listed
+from mdmem.store.pending import latest
+from mdmem.store.permissions import Writer
+from mdmem.store.repo import Repo
+from mdmem.store.secrets import redact
+from mdmem.store.stage import Stage
+from mdmem.store.view import View
+from mdmem.store.write import save
+
+_COMMITS_READ, _VERSIONS_READ = 300, 6
+
+
+@dataclass(frozen=True, slots=True)
+class Adoption:
+    layout: list[str]
+    files: list[Found]
+    routines: list[str]
+    skipped: list[Skipped]
+    notes: list[str]
+    config: str
+    is_new: bool
+    """False if the repo was adopted already."""
+    unmerged_branches: int = 0
+    commit: str | None = None
+
+
+def adopt_folder(root: Path, dry_run: bool) -> Adoption:
+    """A folder that is not under git becomes a repo."""
+    if root == Path.home() or root == root.parent:
+        raise UsageError(f"{root} is too much to adopt. Name your notes' folder with `-C DIR`.")
+    found = _examine(Folder(root), root, None)
+    if dry_run:
+        return found
+    init_git(root, parse_config(found.config.encode()).branch)
+    with Repo(root) as repo:
+        return adopt_repo(Home(repo), dry_run)
+
+
+def adopt_repo(home: Home, dry_run: bool) -> Adoption:
+    with home.impatiently():
+        if not home.fetch():
+            home.remote = None  # The first push is the person's.
+        found = _examine(View(home), home.repo.root, home)
+        found = found if dry_run or not found.is_new else _commit(home, found)
+    if not dry_run:
+        home.warnings += unseen_work(home, latest(home))
+    return found
+
+
+def _examine(files: Files, root: Path, home: Home | None) -> Adoption:
+    saved = latest(home) if home else None
+    proposal = propose(files, _rewriting(home) if home else lambda path: False)
+    own = files.read(CONFIG)
+    config = parse_config(proposal.text.encode() if own is None else own)
+    check_packs(config)
+    survey = Survey(Assumed(files, config), root, saved)
+    paths = [each.path for each in survey.files] + [each.path for each in survey.skipped]
+    if own is None and not survey.routines and not any(map(config.is_memory, paths)):
+        raise UsageError(f"{root} has no markdown to adopt. `mdmem init` creates a new memory.")
+    notes = proposal.notes
+    if own is not None:
+        guessed = parse_config(proposal.text.encode())
+        logs = [p for p in files.paths() if guessed.kind_of(p) == "log" != config.kind_of(p)]
+        notes = [f"These look like logs, but are not so in {CONFIG}: {listed(logs)}."] * bool(logs)
+    return Adoption(
+        proposal.layout,
+        survey.files,
+        survey.routines,
+        survey.skipped,
+        [*notes, *survey.notes],
+        proposal.text if own is None else as_text(CONFIG, own).text,
+        is_new=not (saved and saved.node(CONFIG)),
+        unmerged_branches=count_unmerged(home) if home else 0,
+    )
+
+
+def _rewriting(home: Home) -> Callable[[str], bool]:
+    repo, tip = home.repo, home.tip()
+
+    @cache
+    def recent() -> dict[str, list[tuple[str, str]]]:
+        found: dict[str, list[tuple[str, str]]] = {}
+        for each in history.revisions(repo, [tip], [".md"], _COMMITS_READ) if tip else ():
+            if each.before and each.after:
+                found.setdefault(each.path, []).append((each.before, each.after))
+        return found
+
+    def replaces(path: str, blobs: tuple[str, str]) -> bool:
+        with suppress(ContentError):
+            texts = (as_text(path, repo.objects.content(blob, path)).text for blob in blobs)
+            before, after = (set(substance(text)) for text in texts)
+            return len(before - after) > 0.3 * len(before)
+        return False
+
+    def is_rewritten(path: str) -> bool:
+        verdicts = [replaces(path, each) for each in recent().get(path, [])[:_VERSIONS_READ]]
+        return sum(verdicts) >= max(2, len(verdicts) / 2)
+
+    return is_rewritten
+
+
+def _commit(home: Home, found: Adoption) -> Adoption:
+    files = View(home)
+    data = files.read(CONFIG) or found.config.encode()
+    first, left_out = _first_commit(files, found, home.repo.root) if not home.tip() else ({}, [])
+
+    def plan(stage: Stage) -> None:
+        if not stage.tip.node(CONFIG):
+            stage.files.update({**first, CONFIG: data})
+            stage.message, stage.rolls_over = "Adopt this memory", False
+
+    saved = save(home, plan, Writer(config=parse_config(data)))
+    found = replace(found, commit=saved.commit, skipped=[*found.skipped, *left_out])
+    if saved.undelivered:
+        raise UndeliveredError(saved.undelivered, found)
+    return found
+
+
+def _first_commit(
+    files: Files, found: Adoption, root: Path
+) -> tuple[dict[str, bytes | None], list[Skipped]]:
+    """A repo with no commit yet needs the memory itself in git, or no run would see it."""
+    first, left_out = {}, []
+    for path in (each.path for each in found.files):
+        text = files.text_if_any(path)
+        if text and redact(text, Writer().secrets) != text:
+            left_out.append(
+                Skipped(path, "it holds a secret, so it is not committed. See `mdmem check`")
+            )
+        elif (root / path).is_symlink() or text is None:
+            left_out.append(
+                Skipped(path, "it is a link or not text. Commit it with git if you want it")
+            )
+        else:
+            first[path] = files.read(path)
+    return first, left_out

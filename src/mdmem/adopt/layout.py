@@ -1,0 +1,166 @@
+"""Works out which files are the memory, and the lines of `[files]` that say so."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from mdmem.adopt.kinds import Setting, kind_of_file, name_of
+from mdmem.document.dates import date_in_name
+from mdmem.store.config import Config, Kind, Routines, is_markdown, is_own_log
+from mdmem.store.files import Files
+from mdmem.store.paths import clean_pattern, is_glob
+
+_MEMORY = re.compile(
+    r"(?i)[._]?(?:(?:agent|bot)[-_ ]?)?(?:memory|memories|memoria)(?:[-_ ]?bank)?|cline_docs"
+)
+_RECORDS = re.compile(r"(?i)journals?|logs?|daily(?:[-_ ]notes)?|diary|state")
+_NOTES = re.compile(r"(?i)notes|knowledge|brain|vault|research|reviews")
+_SOURCES = ("raw", "sources", "clippings")
+_FOREIGN = re.compile(
+    r"(?i)(?:^|/)(?:node_modules|vendor|third[-_]party|site-packages|tests?|fixtures|examples?"
+    r"|templates?|\.(?!claude/|memory|agent)[^/]*)/"
+)
+_CODE = re.compile(r"\.(?:py|[jt]sx?|go|rs|java|kt|rb|php|cs|cc?|cpp|h|swift|sh|vue|ipynb)$")
+_PERSONA = ("SOUL.md", "IDENTITY.md")
+_DAY = "????-??-??"
+
+
+@dataclass(slots=True)
+class Layout:
+    names: list[str] = field(default_factory=list)
+    """The known layouts that it resembles."""
+    files: dict[str, Kind] = field(default_factory=dict)
+
+
+def find_layout(files: Files, routines: str, is_rewritten: Callable[[str], bool]) -> Layout:
+    """`routines` is the folder of the routines."""
+    paths, fixed = files.paths(), Config(routines=Routines(routines))
+    notes = [
+        path
+        for path in paths
+        if is_markdown(path)
+        and not is_own_log(path)
+        and not _FOREIGN.search(path)
+        and (fixed.kind_of(path) != "rules" or _root(path, _MEMORY, ".claude/"))
+    ]
+    layout = Layout(_names(paths, notes))
+    folders = _folders(paths, notes, layout.names)
+    for folder, setting in folders.items():
+        if folder != "memory/" and setting != "elsewhere":
+            layout.files[f"{folder}**/*.md"] = "page"
+    if "wiki" in layout.names:
+        tops = {path.partition("/")[0] for path in paths if "/" in path}
+        layout.files |= {f"{top}/**": "source" for top in sorted(tops) if top.lower() in _SOURCES}
+    if "OpenClaw workspace" in layout.names:
+        layout.files[f"memory/**/{_DAY}*.md"] = "log"
+    layout.files |= dict.fromkeys(_instructions(paths), "rules")
+    for path in notes:
+        folder = max((each for each in folders if path.startswith(each)), key=len)
+        _classify(layout, files, path, folder, folders[folder], is_rewritten)
+    return layout
+
+
+def _classify(
+    layout: Layout,
+    files: Files,
+    path: str,
+    folder: str,
+    setting: Setting,
+    is_rewritten: Callable[[str], bool],
+) -> None:
+    lower, parent = path.lower(), posixpath.dirname(path)
+    if path in layout.files or f"{path.partition('/')[0]}/**" in layout.files:
+        return
+    if date_in_name(path) and re.fullmatch(r"\d{4}-\d\d-\d\d.*\.md", posixpath.basename(path)):
+        if setting == "memory" and not folder.startswith(".claude/"):
+            layout.files[f"{folder}**/{_DAY}*.md"] = "log"
+            return
+        if setting == "notes" and len(posixpath.basename(path)) == len(_DAY) + 3:
+            layout.files[posixpath.join(parent, f"{_DAY}.md")] = "log"
+            return
+    # At the top, an agent's files lie among the project's, or among a person's notes.
+    is_agents = not parent and bool(
+        {"trading desk", "OpenClaw workspace", "Claude Code memory"} & {*layout.names}
+    )
+    text = files.text_if_any(path)
+    where: Setting = "memory" if is_agents and setting == "notes" else setting
+    kind = "page" if text is None else kind_of_file(path, text, where, lambda: is_rewritten(path))
+    is_read_whole = setting == "memory" or is_agents or (not parent and name_of(path) == "memory")
+    if kind == "state" and (
+        not is_read_whole or "archiv" in lower or re.search(r"\d{4}-\w\d", path)
+    ):
+        kind = "page"
+    is_covered = setting != "elsewhere" and path.endswith(".md") and not path.startswith(".claude/")
+    is_wanted = setting != "elsewhere" or path == "TOOLS.md"
+    if (kind != "page" or (is_wanted and not is_covered)) and _can_be_named(path):
+        layout.files[path] = kind
+
+
+def _can_be_named(path: str) -> bool:
+    return clean_pattern(path) == path and not is_glob(path) and path.isprintable()
+
+
+def _folders(paths: Sequence[str], notes: list[str], names: list[str]) -> dict[str, Setting]:
+    """Each folder that holds memory, with its slash. The empty name is the whole repo."""
+    kinds: list[tuple[re.Pattern[str], Setting]] = [
+        (_NOTES, "notes"),
+        (_RECORDS, "memory"),
+        (re.compile(r"(?i)wiki"), "wiki"),
+        (_MEMORY, "memory"),
+    ]
+    folders: dict[str, Setting] = {"": "elsewhere"}
+    for path in notes:
+        found = [(root, setting) for name, setting in kinds if (root := _root(path, name))]
+        if found and _can_be_named((top := min(found))[0].removesuffix("/")):
+            folders[top[0]] = top[1]
+    has_home = any(_root(path, _MEMORY) or _root(path, kinds[2][0]) for path in notes)
+    is_project = sum(bool(_CODE.search(path)) for path in paths) > len(notes)
+    if not has_home and not (is_project and len(folders) > 1):
+        folders[""] = "wiki" if "wiki" in names else "notes"
+    if "Cline memory bank" in names and any(
+        _is(path, "active context") and "/" not in path for path in notes
+    ):
+        folders[""] = "memory"
+    return folders
+
+
+def _root(path: str, name: re.Pattern[str], within: str = "") -> str | None:
+    """The outermost of a path's folders that has such a name."""
+    parts = path.split("/")[:-1] if path.startswith(within) else []
+    depth = next((n for n, part in enumerate(parts, 1) if name.fullmatch(part)), None)
+    return "/".join(parts[:depth]) + "/" if depth else None
+
+
+def _is(path: str, *names: str) -> bool:
+    return name_of(path).replace(" ", "") in (each.replace(" ", "") for each in names)
+
+
+def _names(paths: Sequence[str], notes: list[str]) -> list[str]:
+    lower, words = {path.lower() for path in paths}, {name_of(path) for path in notes}
+    has_days = any(path.startswith("memory/") and date_in_name(path) for path in notes)
+    is_openclaw = "soul.md" in lower or ("memory.md" in lower and has_days)
+    signs = {
+        "trading desk": any(
+            re.search(
+                r"trad(?:e|es|ing) ?(?:log|journal|history|strategy)|^(?:trades|positions)$", w
+            )
+            for w in words
+        ),
+        "OpenClaw workspace": is_openclaw,
+        "Cline memory bank": any(_is(path, "active context", "project brief") for path in notes),
+        "Claude Code memory": not is_openclaw
+        and any(p.rpartition("/")[2] == "MEMORY.md" for p in notes),
+        "wiki": any(path.startswith("wiki/") for path in lower) or {"index.md", "log.md"} <= lower,
+    }
+    return [name for name, is_there in signs.items() if is_there] or ["notes"]
+
+
+def _instructions(paths: Sequence[str]) -> list[str]:
+    """What another harness obeys, and a run is therefore to be shown."""
+    return [
+        path
+        for path in paths
+        if (path in (*_PERSONA, ".clinerules") or re.fullmatch(r"\.clinerules/[^/]+\.md", path))
+        and _can_be_named(path)
+    ]

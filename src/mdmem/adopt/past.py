@@ -1,0 +1,58 @@
+"""What the commits of the past did to a log."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+
+from mdmem.document.holdings import Holdings
+from mdmem.document.versions import Change, Versions, only_adds
+from mdmem.store.files import ContentError, Files, as_text
+from mdmem.store.history import Revision
+from mdmem.store.repo import Repo
+
+
+class Past:
+    """One log as `memory` has it, beside any of its other versions."""
+
+    def __init__(self, repo: Repo, memory: Files, path: str) -> None:
+        self._repo, self._memory = repo, memory
+        self.log = memory.log(path)
+        self.text_of = lru_cache(maxsize=3)(self._text_of)
+
+    @cached_property
+    def versions(self) -> Versions:
+        return Versions(self.log)
+
+    def holdings(self) -> Holdings:
+        memory, path = self._memory, self.log.path
+        archives = memory.archives(path)
+        others = (each for each in memory.paths() if each not in (path, *archives))
+        elsewhere = (each for each in others if each.endswith(".md") and self._may_hold(each))
+        return Holdings(
+            [*map(memory.log, archives), self.log],
+            (memory.text_if_any(each) or "" for each in elsewhere),
+        )
+
+    def rewrites(self, revisions: Sequence[Revision]) -> Iterator[tuple[Revision, Change]]:
+        """The revisions that did more than add. One that is not text is passed over."""
+        for each in {(each.before, each.after): each for each in revisions if each.before}.values():
+            try:
+                after, before = self.text_of(each.after), self.text_of(each.before)
+            except ContentError:
+                continue
+            if not only_adds(before, after):
+                yield each, self.versions.compare(before, after, each.day)
+
+    def _text_of(self, blob: str | None) -> str:
+        path = self.log.path
+        return as_text(path, self._repo.objects.content(blob, path) if blob else None).text
+
+    def _may_hold(self, other: str) -> bool:
+        """Whether a person or an agent may have moved this log's entries there."""
+        path, name = self.log.path, other.rpartition("/")[2].lower()
+        stem = path.rpartition("/")[2].lower().removesuffix(".md")
+        if not self.log.text:  # It is gone, and may have been renamed.
+            return stem in name or (not stem[:4].isdigit() and self._memory.config.is_memory(other))
+        is_beside = other.startswith(path[: path.rfind("/") + 1])
+        return ("archiv" in other.lower() and not stem[:4].isdigit()) or (
+            is_beside and name.startswith(stem) and name != f"{stem}.md" and not stem[:4].isdigit()
+        )

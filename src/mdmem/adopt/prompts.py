@@ -1,0 +1,74 @@
+"""Finds routines that were written for another runner, and what they need to run as they are."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from mdmem.errors import UsageError
+from mdmem.run.frontmatter import keys_in
+from mdmem.run.routine import KEYS, routine_paths
+from mdmem.store.config import Routines, zone_named
+from mdmem.store.files import Files
+
+_FOLDERS = (
+    *("routines", "Routines", ".claude/routines", ".claude/scheduled-tasks", "scheduled-tasks"),
+    *("prompts/routines", "prompts", "routine_prompts", "schedules", ".claude/commands"),
+)
+_SCRIPT = re.compile(
+    r"\b(?:bash|sh|python3?|node|uv run|npx|npm run) +[\w./-]+[./]\w|\./[\w/-]+\.\w+|\bcurl "
+)
+_WEB = re.compile(r"(?i)\bweb[ _]?(?:search|fetch)|search the web")
+_BROKER_KEY = re.compile(r"\b(?:ALPACA|APCA)_[A-Z_]*(?:KEY|SECRET|TOKEN)[A-Z_]*\b")
+_ZONE = re.compile(r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific)/[A-Z][\w/]+")
+_TIME = re.compile(r"(?:\d|[AaPp][Mm]) ?\(?(?:([ECMP])[SD]?T)\b")
+_ZONES = {"E": "New_York", "C": "Chicago", "M": "Denver", "P": "Los_Angeles"}
+_MOST_SCRIPTS = 200
+
+
+class Prompts(NamedTuple):
+    routines: Routines
+    allow: list[str]
+    timezone: str | None
+
+
+def routines_folder(files: Files) -> str:
+    nested = (re.match(r"[^/]+/routines(?=/)", path) for path in files.paths())
+    folders = (*_FOLDERS, *dict.fromkeys(each[0] for each in nested if each))
+    return next((folder for folder in folders if routine_paths(files, folder)), "routines")
+
+
+def read_prompts(files: Files, folder: str) -> Prompts:
+    routines = [files.text_if_any(path) or "" for path in routine_paths(files, folder).values()]
+    rules = (
+        p
+        for p in files.paths()
+        if p in ("CLAUDE.md", "AGENTS.md", "USER.md") or p.startswith("skills/")
+    )
+    said = "\n".join([*routines, *(files.text_if_any(path) or "" for path in rules)])
+    foreign = {key for text in routines for key in keys_in(text)}.difference(KEYS)
+    allow = ["shell"] * bool(_SCRIPT.search(said)) + ["web"] * bool(_WEB.search(said))
+    # mdmem keeps a broker's keys from the agent, but these trade with scripts of their own.
+    scripts = [
+        p
+        for p in files.paths()
+        if p.endswith((".sh", ".py", ".js", ".ts", ".example", ".template"))
+    ]
+    code = "\n".join(files.text_if_any(path) or "" for path in scripts[:_MOST_SCRIPTS])
+    keys = set(_BROKER_KEY.findall(said + code)) if routines else set()
+    return Prompts(
+        Routines(folder, tuple(sorted(foreign)), tuple(sorted(keys))),
+        allow if routines else [],
+        _zone(said),
+    )
+
+
+def _zone(said: str) -> str | None:
+    """The one that the prompts name most, or else the one that their times are in."""
+    named = Counter(_ZONE.findall(said))
+    implied = Counter(f"America/{_ZONES[each]}" for each in _TIME.findall(said))
+    for name, _ in (*named.most_common(3), *implied.most_common(1)):
+        try:
+            return str(zone_named(name, ""))
+        except UsageError:
+            continue
+    return None

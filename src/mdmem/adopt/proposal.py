@@ -1,0 +1,97 @@
+"""The `mdmem.toml` that suits a repo as it is."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from mdmem.adopt.layout import Layout, find_layout
+from mdmem.adopt.prompts import Prompts, read_prompts, routines_folder
+from mdmem.errors import UsageError
+from mdmem.recall.tokens import count_tokens
+from mdmem.store.config import FORMAT, Config, Routines, parse_config
+from mdmem.store.files import Assumed, Files
+from mdmem.system import replace_file
+
+_MOST_UNCUT = 20_000  # Tokens of rules and state, past which the largest state file is a page.
+_TAGS = 30  # Tokens around each file in a context.
+
+
+class Proposal(NamedTuple):
+    text: str
+    layout: list[str]
+    notes: list[str]
+
+
+def propose(files: Files, is_rewritten: Callable[[str], bool] = lambda path: False) -> Proposal:
+    files = Assumed(files, Config())
+    folder = routines_folder(files)
+    layout, prompts = find_layout(files, folder, is_rewritten), read_prompts(files, folder)
+    notes: list[str] = []
+    budget = _fit(files, layout, notes)
+    return Proposal(_toml(layout, prompts, budget), layout.names, notes)
+
+
+def as_if_adopted(files: Files, cache: Path) -> Files:
+    """For reading a memory that has no config. The guess is kept until a file changes."""
+    stamps, file = files.stamps(), cache / "assumed.toml"
+    mark = f"# {hashlib.sha256(ascii(sorted(stamps.items())).encode()).hexdigest()}\n".encode()
+    with suppress(OSError, UsageError):
+        if all(stamps.values()) and (kept := file.read_bytes()).startswith(mark):
+            return Assumed(files, parse_config(kept))
+    guess = mark + propose(files).text.encode()
+    with suppress(OSError):
+        replace_file(file, guess)
+    return Assumed(files, parse_config(guess))
+
+
+def _fit(files: Files, layout: Layout, notes: list[str]) -> int:
+    """A budget that leaves as much room for the logs as the rules and state take."""
+
+    def size(path: str) -> int:
+        text = files.text_if_any(path) or ""
+        return count_tokens(text[:200_000]) * max(len(text), 200_000) // 200_000 + _TAGS
+
+    sizes = {path: size(path) for path, kind in layout.files.items() if kind in ("state", "rules")}
+    total = sum(sizes.values()) + max(map(size, ("CLAUDE.md", "AGENTS.md")))
+    for path in sorted(sizes, key=lambda each: -sizes[each]):
+        if total > _MOST_UNCUT and layout.files[path] == "state":
+            layout.files[path], total = "page", total - sizes[path]
+            notes.append(
+                f"{path} looks like state, but at {sizes[path]:,} tokens it is too large to read "
+                "whole in each run. It is a page until you shorten it."
+            )
+    return max(Config().budget, math.ceil((total + min(total, _MOST_UNCUT)) / 1000) * 1000)
+
+
+def _toml(layout: Layout, prompts: Prompts, budget: int) -> str:
+    shared = prompts.routines
+    lines = [
+        f"format = {FORMAT}",
+        _line("timezone", prompts.timezone) or '# timezone = "America/New_York"',
+        '# harness = "claude"',
+        _line("allow", prompts.allow),
+        f"budget = {budget}",
+        "# rollover = 100_000    # Bytes past which a log's oldest entries move to archive/.",
+    ]
+    if shared != Routines():
+        lines += [
+            "\n[routines]",
+            _line("folder", shared.folder != Routines().folder and shared.folder),
+            _line("ignore_keys", shared.ignore_keys),
+            _line("pass_env", shared.pass_env),
+        ]
+    lines.append("\n[files]")
+    order = ("rules", "state", "log", "source", "page")
+    for path, kind in sorted(
+        layout.files.items(), key=lambda each: (order.index(each[1]), each[0])
+    ):
+        lines.append(_line(json.dumps(path, ensure_ascii=False), kind))
+    return "".join(f"{line}\n" for line in lines if line)
+
+
+def _line(key: str, value: object) -> str:
+    return f"{key} = {json.dumps(value, ensure_ascii=False)}" if value else ""

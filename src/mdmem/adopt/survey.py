@@ -1,0 +1,110 @@
+"""Describes a memory's files as a config has them, for a person to look over."""
+
+import datetime as dt
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdmem.document.style import style_of
+from mdmem.errors import MdmemError
+from mdmem.run.routine import load_routine, routine_paths
+from mdmem.store.config import Kind, is_markdown, is_own_log
+from mdmem.store.files import ContentError, Files, as_text
+from mdmem.store.objects import SUBMODULE
+from mdmem.store.paths import listed, stays_inside
+from mdmem.store.snapshot import Snapshot
+
+_SHAPES = {"heading": "headings", "item": "list", "row": "table"}
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A file. Only a log has more than a path and a kind."""
+
+    path: str
+    kind: Kind
+    shape: str | None = None
+    order: str | None = None
+    entries: int | None = None
+    first: dt.date | None = None
+    last: dt.date | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+class Survey:
+    def __init__(self, memory: Files, root: Path, committed: Snapshot | None) -> None:
+        self._memory = memory
+        self.files: list[Found] = []
+        self.routines: list[str] = []
+        self.skipped: list[Skipped] = []
+        self.notes: list[str] = []
+        config = memory.config
+        for path in (each for each in memory.paths() if not is_own_log(each)):
+            if kind := config.kind_of(path):
+                self._look_at(path, kind, root)
+        for path, node in (committed.nodes if committed else {}).items():
+            if node.mode == SUBMODULE:
+                self.skipped.append(Skipped(path, "it is a submodule. Adopt that repo by itself"))
+            elif (
+                not node.is_file and path not in memory.stamps() and config.kind_of(f"{path}/a.md")
+            ):
+                self.skipped.append(Skipped(path, "it is a link to a folder, or to nothing"))
+        others = [p for p in memory.paths() if is_markdown(p) and not config.kind_of(p)]
+        if others := [path for path in others if not path.lower().endswith("readme.md")]:
+            self.notes.append(f"Not memory, unless you give them a kind: {listed(others)}.")
+        if theirs := [
+            p
+            for p in memory.paths()
+            if is_own_log(p) and "mdmem id=" not in (memory.text_if_any(p) or "")
+        ]:
+            self.notes.append(
+                f"runs/ is mdmem's own, so agents won't read or write {listed(theirs)}."
+            )
+        for name in routine_paths(memory):
+            self._try_routine(name)
+
+    def _look_at(self, path: str, kind: Kind, root: Path) -> None:
+        if not stays_inside(root, path):
+            self.skipped.append(Skipped(path, "it is a link that leads out of the repo"))
+            return
+        try:
+            if kind in ("source", "rules"):
+                self.files.append(Found(path, kind))
+                return
+            text = as_text(path, self._memory.read(path)).text
+            self.files.append(self._log(path, text) if kind == "log" else Found(path, kind))
+        except (ContentError, PermissionError) as error:
+            reason = str(error).replace(path, "it", 1).removesuffix(".")
+            self.skipped.append(Skipped(path, reason))
+
+    def _log(self, path: str, text: str) -> Found:
+        log = self._memory.log(path, text)
+        dates = [record.entry.date for record in log.records if record.entry.date]
+        if doubtful := log.in_doubt():
+            self.notes.append(
+                f"{path}, line {doubtful[0].entry.line}: day and month could be either way round, "
+                f"so {len(doubtful)} of its entries have no date. `mdmem check` says what to do."
+            )
+        shape, order = (
+            _SHAPES[style_of(log).shape],
+            "newest first" if log.newest_first else "oldest first",
+        )
+        return Found(
+            path,
+            "log",
+            shape,
+            order,
+            len(log.records),
+            min(dates, default=None),
+            max(dates, default=None),
+        )
+
+    def _try_routine(self, name: str) -> None:
+        try:
+            self.routines.append(load_routine(self._memory, name).name)
+        except MdmemError as error:
+            self.notes.append(f"The routine {name} can't run as it is. {error}")

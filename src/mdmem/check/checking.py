@@ -1,0 +1,82 @@
+"""`check`, and `check --fix`."""
+
+import re
+from collections.abc import Sequence
+
+from mdmem.check.content import check_content
+from mdmem.check.finding import Finding
+from mdmem.check.rewrites import rewrites
+from mdmem.check.routines import check_routines
+from mdmem.document.insert import Addition
+from mdmem.document.placing import place
+from mdmem.document.repair import conflict_lines, with_both_sides, without_doubles
+from mdmem.errors import UndeliveredError, UsageError
+from mdmem.run.packs import check_packs
+from mdmem.store.config import CONFIG
+from mdmem.store.files import Assumed, Files, as_text
+from mdmem.store.home import Home
+from mdmem.store.paths import listed
+from mdmem.store.permissions import Writer, is_blocked
+from mdmem.store.repo import Repo
+from mdmem.store.stage import Stage
+from mdmem.store.write import save
+
+
+def check(memory: Files, repo: Repo | None) -> list[Finding]:
+    try:
+        check_packs(memory.config)
+        memory = Assumed(memory, memory.config)  # It lists the files once.
+        found = [each.finding for each in rewrites(repo, memory)] if repo else []
+    except UsageError as error:
+        line = re.search(r"\bline (\d+)", str(error))
+        remedy = "Nothing else is checked until that is put right."
+        return [Finding("config", CONFIG, int(line[1]) if line else 1, str(error), remedy)]
+    found += check_content(memory)
+    found += check_routines(memory, repo.ignores if repo else lambda path: False)
+    return sorted(found, key=lambda each: (each.path, each.line))
+
+
+def fix(home: Home, memory: Files, findings: Sequence[Finding]) -> None:
+    """Mends what is committed with a commit, and a person's unsaved file where it lies."""
+    repo, worktree = home.repo, home.checkout.worktree
+    paths = sorted({each.path for each in findings if each.fixable})
+    if not paths:
+        return
+    with repo.writing():
+        deleted: dict[str, list[Addition]] = {}
+        for finding, entries in rewrites(repo, memory):
+            deleted.setdefault(finding.path, []).extend(entries)
+        head, tip = repo.snapshot(repo.resolve("HEAD")), repo.snapshot(home.fetch())
+        # A checkout that is ahead has damage which only its owner can commit the repair of.
+        is_own = home.checkout.operation() or not repo.contains(tip.commit, head.commit)
+        edited = worktree.changed_paths()
+        on_disk = [path for path in paths if is_own or path in edited]
+        for path in (each for each in on_disk if not (repo.root / each).is_symlink()):
+            data = worktree.read(path, head.read(path))
+            worktree.write(
+                path, _mended(memory, path, data, deleted.get(path, [])), head.node(path)
+            )
+        if on_disk:
+            home.warnings.append(
+                f"Mended in your working copy, for you to commit: {listed(on_disk)}."
+            )
+        committed = [path for path in paths if path not in on_disk and not is_blocked(tip, path)]
+
+        def plan(stage: Stage) -> None:
+            for path in committed:
+                stage.put(path, _mended(memory, path, stage.read(path), deleted.get(path, [])))
+            stage.message, stage.rolls_over = f"Mend {listed(committed)}", False
+
+        if committed and (
+            undelivered := save(home, plan, Writer(config=memory.config)).undelivered
+        ):
+            raise UndeliveredError(undelivered)
+
+
+def _mended(memory: Files, path: str, data: bytes | None, deleted: list[Addition]) -> bytes:
+    stored = as_text(path, data)
+    log = memory.log(path, stored.text)
+    if conflict_lines(log.text):
+        log = log.reparse(with_both_sides(log))
+    log = log.reparse(place(log, deleted))
+    return stored.encode(without_doubles(log))

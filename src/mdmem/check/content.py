@@ -1,0 +1,98 @@
+"""The checks that need only the files."""
+
+import os
+from collections.abc import Iterator
+
+from mdmem.check.finding import FIX, Finding
+from mdmem.document.links import links_in
+from mdmem.document.log import Log
+from mdmem.document.repair import conflict_lines, doubles, may_go
+from mdmem.recall.links import Links
+from mdmem.store.config import is_markdown, is_own_log
+from mdmem.store.files import ContentError, Files, as_text
+from mdmem.store.secrets import lines_with_secrets, secrets_in
+
+
+def check_content(memory: Files) -> Iterator[Finding]:
+    config, links, secrets = memory.config, Links(memory), secrets_in(os.environ)
+    for path in memory.paths():
+        if not (kind := config.kind_of(path)):
+            continue
+        try:
+            text = as_text(path, memory.read(path)).text
+        except (ContentError, PermissionError) as error:
+            if kind != "source" and (kind != "rules" or is_markdown(path)):
+                yield Finding(
+                    "unreadable", path, 1, str(error), "No search or run reads it as it is."
+                )
+            continue
+        for line in lines_with_secrets(text, secrets):
+            remedy = "Revoke it, since git's history keeps it. Then write [REDACTED] in its place."
+            yield Finding("secret", path, line, "This looks like a key or a password.", remedy)
+        if kind == "source":
+            continue
+        is_live_log = kind == "log" and config.log_of(path) == path
+        for line in conflict_lines(text):
+            remedy = (
+                f"{FIX} keeps both sides."
+                if is_live_log
+                else "Keep what is true, and delete the markers."
+            )
+            yield Finding(
+                "conflict-marker",
+                path,
+                line,
+                "A git merge was left unfinished.",
+                remedy,
+                is_live_log,
+            )
+        if is_live_log:
+            yield from _of_log(memory, links, memory.log(path, text))
+        elif kind in ("state", "page"):
+            for link in links_in(text):
+                if fault := links.fault(path, link):
+                    yield Finding(
+                        "broken-link",
+                        path,
+                        link.line,
+                        fault,
+                        "Correct the link, or create what it names.",
+                    )
+
+
+def _of_log(memory: Files, links: Links, log: Log) -> Iterator[Finding]:
+    path = log.path
+    for first, double in doubles(log):
+        is_fixable = may_go(log, double)
+        remedy = (
+            f"{FIX} removes the copy."
+            if is_fixable
+            else "Delete it, or if both are real, add a word that tells them apart."
+        )
+        message = f"This entry repeats the one at line {first.entry.line}."
+        yield Finding("doubled-entry", path, double.entry.line, message, remedy, is_fixable)
+    if doubtful := log.in_doubt():
+        head, written = doubtful[0].span.head, doubtful[0].span.written
+        date = f" in {head.text[:60]!r}" if written else ""
+        message = (
+            f"Day and month could be either way round{date}, so {len(doubtful)} of this log's "
+            "entries have no date."
+        )
+        remedy = "Write these dates like 2026-03-02. One with a day past the 12th settles the rest."
+        yield Finding("ambiguous-date", path, doubtful[0].entry.line, message, remedy)
+    amendments = [record.entry for record in log.records if record.entry.amends]
+    ids = {entry.id for entry in memory.entries(path)} if amendments else set()
+    for entry in (each for each in amendments if each.amends not in ids):
+        message = f"This amends {entry.amends}, which is not in the log."
+        remedy = (
+            "Put that entry back as it was, or put its new id from `mdmem entries` after amends=."
+        )
+        yield Finding("broken-amendment", path, entry.line, message, remedy)
+    amended = {each.amends for each in amendments}
+    for entry in (
+        r.entry for r in log.records if r.entry.id not in amended and not is_own_log(path)
+    ):
+        for link in links_in(entry.text):
+            if fault := links.fault(path, link):
+                remedy = f'Create what it names, or correct it: `mdmem amend {entry.id} "TEXT"`.'
+                yield Finding("broken-link", path, entry.line + link.line - 1, fault, remedy)

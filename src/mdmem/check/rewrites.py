@@ -1,0 +1,107 @@
+"""Finds the log entries that were deleted or edited with plain git, since the repo was adopted."""
+
+import datetime as dt
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from mdmem import clock
+from mdmem.adopt.past import Past
+from mdmem.check.finding import FIX, Finding
+from mdmem.document.insert import Addition
+from mdmem.document.log import Record
+from mdmem.document.recovery import Recovery, removed_by
+from mdmem.document.style import content_of
+from mdmem.document.versions import Change, only_adds
+from mdmem.errors import UsageError
+from mdmem.store import history
+from mdmem.store.config import CONFIG
+from mdmem.store.files import Files
+from mdmem.store.repo import Repo
+from mdmem.store.secrets import REDACTED, redact, secrets_in
+
+
+class Rewrite(NamedTuple):
+    finding: Finding
+    deleted: list[Addition]
+
+
+def rewrites(repo: Repo, memory: Files) -> Iterator[Rewrite]:
+    """`memory` may be ahead of HEAD, as the working copy is before a commit."""
+    head = repo.snapshot(repo.resolve("HEAD"))
+    if not head.commit or not (since := _since(repo, memory, head.commit)):
+        return
+    config, by_log = memory.config, dict[str, list[history.Revision]]()
+    # What mdmem itself commits has been through the write path.
+    commits = [head.commit, f"^{since}"]
+    own = history.own_commits(repo, commits)
+    for each in history.revisions(repo, commits, [".md", ".markdown"]):
+        if each.commit not in own and each.before and config.kind_of(each.path) == "log":
+            by_log.setdefault(each.path, []).append(each)
+    for path in sorted(
+        {*by_log, *(each for each in head.paths() if config.kind_of(each) == "log")}
+    ):
+        before, after = head.text_if_any(path) or "", memory.text_if_any(path)
+        if after is None and memory.stamps().get(path) is not None:
+            continue  # It is unreadable, which is a finding of its own.
+        if path in by_log or not only_adds(before, after or ""):
+            past = Past(repo, memory, config.log_of(path))
+            changes = [(r.commit[:9], r.day, c) for r, c in past.rewrites(by_log.get(path, []))]
+            if not only_adds(before, after or ""):
+                today = clock.now().date()
+                changes.insert(0, ("", today, past.versions.compare(before, after or "", today)))
+            yield from _judged(past, changes)
+
+
+def _since(repo: Repo, memory: Files, head: str) -> str | None:
+    if not (named := memory.config.check_since):
+        return history.first_commit_with(repo, head, CONFIG)
+    if commit := named.isprintable() and repo.resolve(named):
+        return commit
+    if (repo.common_dir / "shallow").exists():
+        return history.first_commit_with(repo, head, CONFIG)
+    raise UsageError(f"{CONFIG} has check_since = {named!r}, which is no commit. Correct it.")
+
+
+def _judged(past: Past, changes: list[tuple[str, dt.date, Change]]) -> Iterator[Rewrite]:
+    if not changes:
+        return
+    path, holdings = past.log.path, past.holdings()
+    safe = partial(redact, secrets=secrets_in(os.environ))
+    recovery = Recovery(past.log, holdings, clock.now().date(), safe)
+    for commit, day, change in changes:
+        who = f"Commit {commit}" if commit else "An uncommitted edit"
+        accept = f' If it was meant, set check_since = "{commit}" in {CONFIG}.' * bool(commit)
+        strays = removed_by(change, day)
+        if deleted := list(filter(None, map(recovery.admit, strays))):
+            first = deleted[0].draft
+            example = f"{first.date} {first.title[:60]}".rstrip()
+            message = f"{who} deleted entries ({len(deleted)}), such as {example}."
+            remedy = f"{FIX} puts them back.{accept}"
+            yield Rewrite(
+                Finding("rewritten-log", path, _line_near(past, first.date), message, remedy, True),
+                deleted,
+            )
+        cut = {each.text for each in strays}
+        for old, new in (pair for pair in change.entries.edited if pair[0].entry.text not in cut):
+            if not holdings.has(old.entry.text) and not _is_mended(old, new):
+                line = next((each.entry.line for each in holdings.namesakes(new)), 1)
+                message = f"{who} edited this entry in place."
+                remedy = f"Put it back as it was, and correct it with `mdmem amend`.{accept}"
+                yield Rewrite(Finding("rewritten-log", path, line, message, remedy), [])
+
+
+def _is_mended(old: Record, new: Record) -> bool:
+    """Whether the edit is one that `check` itself asks for."""
+    before, after = old.entry.text, new.entry.text
+    has_secret = redact(before) != before or after.count(REDACTED) > before.count(REDACTED)
+    if has_secret or old.entry.amends != new.entry.amends:
+        return True
+    is_dated = old.span.written and old.span.written.ambiguous
+    return bool(is_dated and content_of(old) == content_of(new))
+
+
+def _line_near(past: Past, day: dt.date) -> int:
+    later = (r.entry.line for r in past.log.oldest_first if r.entry.date and r.entry.date >= day)
+    return next(later, past.log.oldest_first[-1].entry.line if past.log.records else 1)

@@ -1,0 +1,82 @@
+"""The checks on routines, and on whether what they must read fits the budget."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from mdmem.check.finding import Finding
+from mdmem.errors import did_you_mean
+from mdmem.recall.context import Reading, uncut_tokens
+from mdmem.run.prompt import reading_for
+from mdmem.run.routine import Routine, routine_paths
+from mdmem.schedule.slots import read_timetable
+from mdmem.store.config import CONFIG
+from mdmem.store.files import ContentError, Files
+from mdmem.store.paths import is_glob, matches
+
+_MENTION = re.compile(r"(?<![\w./$}>~-])(?:\./)?([\w.-]+/[\w./-]*\.(?:md|sh|py))(?![\w/-]|\.\w)")
+_PLACEHOLDER = re.compile(r"YYYY|MM-DD|NAME|DATE\b|TICKER|SYMBOL|XX|NN|\.\.")
+_MAY_BE_ABSENT = re.compile(
+    r"(?i)\b(?:creat|exist|missing|absent|present|optional|writ|sav|append"
+    r"|never|not\b|e\.g|example|git add)"
+)
+
+
+def check_routines(memory: Files, is_ignored: Callable[[str], bool]) -> Iterator[Finding]:
+    (routines, broken), places = read_timetable(memory), routine_paths(memory)
+    for name, why in broken.items():
+        found = re.match(rf"{re.escape(places[name])}(?:, line (\d+))?:? ", why)
+        message = why[found.end() :] if found else why
+        line = int(found[1]) if found and found[1] else 1
+        yield Finding(
+            "routine", places[name], line, message, "It can't run until that is put right."
+        )
+    known = [*memory.paths(), *memory.config.files]
+    for routine in routines:
+        for path, line in _named(memory, routine, known):
+            if not any(matches(each, [path]) for each in known) and not is_ignored(path):
+                advice = did_you_mean(path, known)
+                remedy = (
+                    advice if advice.startswith("Did") else "Correct the name, or create the file."
+                )
+                yield Finding(
+                    "missing-file", routine.path, line, f"There is no file {path}.", remedy
+                )
+    with suppress(ContentError):  # That file is a finding of its own.
+        yield from _of_budget(memory, routines)
+
+
+def _named(memory: Files, routine: Routine, known: list[str]) -> Iterator[tuple[str, int]]:
+    """The files that it is to read or run, in its settings and in its prompt."""
+    for path in routine.reads or ():
+        if not is_glob(path) and path not in (routine.writes or ()):
+            yield path, routine.lines["reads"]
+    folders = {"memory", "skills", "scripts", *(each.partition("/")[0] for each in known)}
+    lines = memory.text(routine.path).split("\n")
+    first = max(routine.lines.values(), default=0)
+    found: dict[str, int] = {}
+    excused = {*(routine.writable or ()), *(routine.writes or ()), *(routine.reads or ())}
+    for number, line in enumerate(lines[first:], first + 1):
+        for path in _MENTION.findall(line):
+            if _MAY_BE_ABSENT.search(line.replace(path, "")) or _PLACEHOLDER.search(path):
+                excused.add(path)
+            elif path.partition("/")[0] in folders:
+                found.setdefault(path, number)
+    yield from (each for each in found.items() if each[0] not in excused)
+
+
+def _of_budget(memory: Files, routines: list[Routine]) -> Iterator[Finding]:
+    budget = memory.config.budget
+    readings = [Reading(budget), *(reading_for(each, budget) for each in routines)]
+    sizes = max(
+        (uncut_tokens(memory, each) for each in readings[bool(routines) :]),
+        key=lambda each: sum(each.values()),
+    )
+    if (total := sum(sizes.values())) > budget:
+        path = max(filter(None, sizes), key=sizes.__getitem__, default=CONFIG)
+        message = (
+            f"The rules and state take {total:,} tokens, and the budget is {budget:,}. This file "
+            f"takes {sizes.get(path, 0):,}."
+        )
+        remedy = f"Shorten it, make it a page, or raise `budget` in {CONFIG}."
+        yield Finding("over-budget", path, 1, message, remedy)

@@ -1,0 +1,156 @@
+"""The commands that take on an existing memory."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import TypeVar, cast
+
+import click
+
+from mdmem.adopt import rescue as rescuing
+from mdmem.adopt.adoption import Adoption, adopt_folder, adopt_repo
+from mdmem.adopt.losses import Left
+from mdmem.adopt.survey import Found
+from mdmem.cli.output import complain, counted, json_option, report, table
+from mdmem.errors import UndeliveredError, UsageError
+from mdmem.memory.access import access
+from mdmem.memory.reading import reading
+from mdmem.store.paths import listed
+
+T = TypeVar("T")
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Show what it finds, and write nothing.")
+@json_option
+@click.pass_obj
+def adopt(folder: Path, dry_run: bool, as_json: bool) -> None:
+    """Take on an existing memory as it is. It commits mdmem.toml, and changes nothing else.
+
+    Example: mdmem adopt --dry-run
+    """
+    with reading(folder) as reader:
+        opened = reader.opened
+        if opened and opened.in_workspace:
+            raise UsageError("A run can't change the rules, so it can't adopt.")
+        _report(
+            lambda: adopt_repo(opened.home, dry_run) if opened else adopt_folder(folder, dry_run),
+            as_json,
+            lambda found: _adoption(found, dry_run),
+        )
+
+
+@click.command()
+@click.option("--apply", is_flag=True, help="Add them to the home branch, in one commit.")
+@click.option(
+    "--history", is_flag=True, help="Also find the entries that commits trimmed from logs."
+)
+@json_option
+@click.pass_obj
+def rescue(folder: Path, apply: bool, history: bool, as_json: bool) -> None:
+    """Find the entries that are only on unmerged branches. No branch is deleted.
+
+    Example: mdmem rescue --apply
+    """
+    with access(folder) as opened:
+        if opened.in_workspace:
+            raise UsageError("A run can't rescue entries. Only a person does that.")
+        if apply:
+            opened.recover()
+        _report(
+            lambda: rescuing.rescue(opened.home, apply, history, complain),
+            as_json,
+            lambda found: _rescue(found, "rescue --apply" + " --history" * history),
+        )
+
+
+def _report(work: Callable[[], T], as_json: bool, in_words: Callable[[T], str]) -> None:
+    """What was found is worth showing even if its commit has not reached the remote."""
+    try:
+        report(work(), as_json, in_words)
+    except UndeliveredError as error:
+        report(cast(T, error.result), as_json, in_words)
+        raise
+
+
+def _adoption(found: Adoption, dry_run: bool) -> str:
+    parts = [f"This looks like: {', '.join(found.layout)}.", table(list(_rows(found.files)))]
+    parts.append(f"Routines: {', '.join(found.routines) or 'none'}.")
+    parts.append(
+        "\n".join(
+            [*(f"Skipped {each.path}: {each.reason}." for each in found.skipped), *found.notes]
+        )
+    )
+    config = re.sub(r"(?m)^(?=.)", "    ", found.config.partition("[files]")[0].strip())
+    if not found.is_new:
+        parts.append("It has an mdmem.toml already, so nothing was changed.")
+    else:
+        done = (
+            "Nothing was written. mdmem.toml would have"
+            if dry_run
+            else "Committed mdmem.toml, with"
+        )
+        parts.append(f"{done} the kinds above and:\n\n{config}")
+    steps = [["  mdmem check", "# damage in the files"]]
+    if count := found.unmerged_branches:
+        steps.insert(
+            0,
+            [
+                "  mdmem rescue",
+                f"# memory on {counted(count, 'unmerged branch', 'unmerged branches')}",
+            ],
+        )
+    return "\n\n".join(filter(None, [*parts, f"Next:\n\n{table(steps)}"]))
+
+
+def _rows(files: list[Found]) -> Iterator[list[str]]:
+    """Logs that are named by day share a row, and so do the files of each other kind."""
+    logs: dict[str, list[Found]] = {}
+    for each in (each for each in files if each.kind == "log"):
+        logs.setdefault(re.sub(r"\d{4}-\d\d[^/]*(?=\.md$)", "*", each.path), []).append(each)
+    for name, group in logs.items():
+        dates = [day for each in group for day in (each.first, each.last) if day]
+        about = [counted(sum(each.entries or 0 for each in group), "entry", "entries")]
+        about += [f"{min(dates)} to {max(dates)}"] if dates else []
+        about += [f"{len(group)} files"] if group[1:] else [f"{group[0].shape}, {group[0].order}"]
+        yield ["log", name if group[1:] else group[0].path, ", ".join(about)]
+    yield from (["state", each.path, ""] for each in files if each.kind == "state")
+    for kind in ("page", "source", "rules"):
+        if paths := [each.path for each in files if each.kind == kind]:
+            yield [kind, paths[0], f"and {len(paths) - 1:,} more" * (len(paths) > 1)]
+
+
+def _rescue(found: rescuing.Rescue, command: str) -> str:
+    parts = []
+    for source, entries in groupby(found.entries, key=lambda each: each.source):
+        rows = [
+            [f"  {e.date}", e.path, e.title[:70] or "(the whole file)" * (e.form == "file")]
+            for e in entries
+        ]
+        parts.append(f"{source}\n{table(rows)}")
+    if found.left:
+        parts.append(f"Left on the branches:\n{table(list(_left(found.left)))}")
+    count = counted(len(found.entries), "entry", "entries")
+    if found.commit:
+        parts.append(f"Rescued {count} in {found.commit[:9]}. No branch was deleted.")
+    elif found.entries:
+        parts.append(f"Found {count}. `mdmem {command}` adds what is listed to the home branch.")
+    else:
+        parts.append(
+            "Nothing to rescue from "
+            f"{counted(found.branches, 'unmerged branch', 'unmerged branches')}."
+        )
+    return "\n\n".join(parts)
+
+
+def _left(left: list[Left]) -> Iterator[list[str]]:
+    sources: dict[tuple[str, str], list[str]] = {}
+    for each in left:
+        sources.setdefault((each.path, each.reason), []).append(each.source)
+    code = [key for key in sources if key[1] == "not memory"]
+    for key in code[20:]:
+        del sources[key]
+    yield from ([f"  {path}", why, f"on {listed(names)}"] for (path, why), names in sources.items())
+    if code[20:]:
+        yield [f"  {len(code) - 20:,} more files", "not memory", "--json lists them"]

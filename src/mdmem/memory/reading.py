@@ -1,0 +1,65 @@
+"""What the reading commands see. They work before `adopt`, and in a folder that has no git."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from mdmem.errors import MdmemError, describe_os_error
+from mdmem.memory.access import Access, access
+from mdmem.store.config import CONFIG, is_markdown
+from mdmem.store.files import Files
+from mdmem.store.folder import Folder
+from mdmem.store.paths import repo_path
+from mdmem.store.repo import NoRepoError
+
+
+class Reader(NamedTuple):
+    start: Path
+    root: Path
+    cache: Path
+    found: Files
+    opened: Access | None
+    """None for a plain folder."""
+
+    @property
+    def has_config(self) -> bool:
+        return self.found.read(CONFIG) is not None
+
+    def files(self) -> Files:
+        if self.has_config or (self.opened and self.opened.in_workspace):
+            return self.found
+        from mdmem.adopt.proposal import as_if_adopted
+
+        return as_if_adopted(self.found, self.cache)
+
+    def path(self, given: str | os.PathLike[str]) -> str:
+        return repo_path(self.root, self.start, given)
+
+
+@contextmanager
+def reading(start: Path) -> Iterator[Reader]:
+    with ExitStack() as stack:
+        try:
+            opened = stack.enter_context(access(start))
+        except NoRepoError:
+            if not any(map(is_markdown, (folder := Folder(start)).stamps())):
+                raise
+        else:
+            if not _is_left_out(opened, start):
+                yield Reader(start, opened.root, opened.cache, opened.view, opened)
+                return
+            folder = Folder(start)
+        try:
+            yield Reader(start, start, folder.cache, folder, None)
+        except OSError as error:
+            raise MdmemError(describe_os_error(error)) from error
+
+
+def _is_left_out(opened: Access, start: Path) -> bool:
+    """Whether it only lies in some other repo: one that ignores it, or one for a whole home."""
+    if start == opened.root or opened.in_workspace or opened.view.read(CONFIG) is not None:
+        return False
+    inside = f"{os.path.relpath(start, opened.root)}/"
+    return opened.root == Path.home() or opened.home.repo.ignores(inside)

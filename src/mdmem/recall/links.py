@@ -1,0 +1,95 @@
+"""Follows links from page to page, as Obsidian and GitHub do."""
+
+import posixpath
+import unicodedata
+from functools import cached_property, lru_cache
+
+from mdmem.document.links import Link, has_place, properties
+from mdmem.store.config import is_markdown
+from mdmem.store.files import ContentError, Files
+
+
+class Links:
+    def __init__(self, files: Files) -> None:
+        self._files, self._paths = files, files.paths()
+        self._text = lru_cache(maxsize=256)(files.text_if_any)
+        self._by_path = {_folded(path): path for path in self._paths}
+        self._by_name: dict[str, list[str]] = {}
+        for path in self._paths:
+            self._by_name.setdefault(_folded(posixpath.basename(path)), []).append(path)
+
+    def follow(self, source: str, link: Link) -> str | None:
+        """The file or folder that a link in `source` leads to, if it is there."""
+        if not link.target:
+            return source
+        folder = posixpath.dirname(self._files.config.log_of(source))
+        near = posixpath.normpath(posixpath.join(folder, link.target)).lstrip("/")
+        for path in (near, posixpath.normpath(link.target).lstrip("/")):
+            for each in (f"{path}.md", path):
+                if found := self._by_path.get(_folded(each)):
+                    return found
+        if link.is_wiki or "/" not in link.target:
+            return self._named(folder, link)
+        return near if _folded(near) in self._folders or near == "." else None
+
+    def fault(self, source: str, link: Link) -> str | None:
+        """Why a link is broken, if it is. One that leaves the repo is not judged."""
+        if (path := self.follow(source, link)) is None:
+            near = posixpath.normpath(posixpath.join(posixpath.dirname(source), link.target))
+            if near.startswith("../") or self._is_absolute(link) or self._is_ignored(near):
+                return None
+            return f"{link.source[:200]} leads to no {'page' if link.is_wiki else 'file'}."
+        if link.place and is_markdown(path):
+            texts = (self._text(each) or "" for each in (path, *self._archives(path)))
+            if not any(has_place(text, link.place) for text in texts):
+                return f"{link.source[:200]} names a heading that {path} lacks."
+        return None
+
+    def _named(self, folder: str, link: Link) -> str | None:
+        """A name can be anywhere. Of several, the one beside the link wins, then the least deep."""
+        target = _folded(link.target).strip("/")
+        found = [
+            path
+            for name in (f"{target}.md", target)
+            for path in self._by_name.get(posixpath.basename(name), ())
+            if f"/{_folded(path)}".endswith(f"/{name}")
+        ]
+        found = found or (self._aliases.get(target, []) if link.is_wiki else [])
+        kind_of = self._files.config.kind_of
+        return min(
+            found,
+            key=lambda p: (kind_of(p) == "source", posixpath.dirname(p) != folder, p.count("/")),
+            default=None,
+        )
+
+    @cached_property
+    def _aliases(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in filter(self._files.config.is_memory, filter(is_markdown, self._paths)):
+            for alias in properties(self._text(path) or "", "aliases", "alias", "title", "name"):
+                found.setdefault(_folded(alias), []).append(path)
+        return found
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        parts = (path.split("/") for path in self._by_path)
+        return {"/".join(each[:depth]) for each in parts for depth in range(1, len(each))}
+
+    def _archives(self, path: str) -> list[str]:
+        return self._files.archives(path) if self._files.config.kind_of(path) == "log" else []
+
+    def _is_absolute(self, link: Link) -> bool:
+        """Whether it is a path on someone's machine, as opposed to one from the repo's top."""
+        top = _folded(link.target[1:].partition("/")[0])
+        return link.target.startswith("/") and "/" in link.target[1:] and top not in self._folders
+
+    def _is_ignored(self, path: str) -> bool:
+        """Whether it is on disk all the same."""
+        try:
+            return "\0" not in path and self._files.read(path) is not None
+        except (OSError, ContentError):
+            return True
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
