@@ -136,10 +136,8 @@ class Finder:
             return "it is a link or a submodule, here or there"
         if kind == "log":
             past, day = self._past(config.log_of(path)), branch.time.date()
-            before = past.text_of(was.oid if was and was.is_file else None)
-            strays, rewrote = added_by(
-                past.versions.compare(before, past.text_of(now.oid), day), day
-            )
+            before = past.version(was.oid if was and was.is_file else None)
+            strays, rewrote = added_by(past.change(before, past.version(now.oid), day), day)
             self._note(past.log.path, branch.name, strays)
             return "stale state, outside the log's dated entries" if rewrote else None
         if kind == "state" or is_named_as_state(path):

@@ -1,11 +1,13 @@
 """What the commits of the past did to a log."""
 
+import datetime as dt
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 
 from mdmem.document.holdings import Holdings
 from mdmem.document.versions import Change, Versions, only_adds
-from mdmem.store.files import ContentError, Files, as_text
+from mdmem.store.files import ContentError, Files
 from mdmem.store.history import Revision
 from mdmem.store.repo import Repo
 
@@ -16,10 +18,10 @@ class Past:
     def __init__(self, repo: Repo, memory: Files, path: str) -> None:
         self._repo, self._memory = repo, memory
         self.log = memory.log(path)
-        self.text_of = lru_cache(maxsize=3)(self._text_of)
+        self.version = lru_cache(maxsize=3)(self._version)
 
     @cached_property
-    def versions(self) -> Versions:
+    def _versions(self) -> Versions:
         return Versions(self.log)
 
     def holdings(self) -> Holdings:
@@ -35,16 +37,18 @@ class Past:
     def rewrites(self, revisions: Sequence[Revision]) -> Iterator[tuple[Revision, Change]]:
         """The revisions that did more than add. One that is not text is passed over."""
         for each in {(each.before, each.after): each for each in revisions if each.before}.values():
-            try:
-                after, before = self.text_of(each.after), self.text_of(each.before)
-            except ContentError:
-                continue
-            if not only_adds(before, after):
-                yield each, self.versions.compare(before, after, each.day)
+            with suppress(ContentError):
+                after, before = self.version(each.after), self.version(each.before)
+                if not only_adds(before, after):
+                    yield each, self.change(before, after, each.day)
 
-    def _text_of(self, blob: str | None) -> str:
-        path = self.log.path
-        return as_text(path, self._repo.objects.content(blob, path) if blob else None).text
+    def change(self, before: bytes, after: bytes, day: dt.date) -> Change:
+        if (found := self._versions.compare(before, after, day)) is None:
+            raise ContentError(f"{self.log.path} is not a text file.")
+        return found
+
+    def _version(self, blob: str | None) -> bytes:
+        return self._repo.objects.content(blob, self.log.path) if blob else b""
 
     def _may_hold(self, other: str) -> bool:
         """Whether a person or an agent may have moved this log's entries there."""

@@ -21,6 +21,8 @@ from mdmem.store.stage import Stage
 from mdmem.store.write import save
 from mdmem.system import replace_file
 
+_FIRST_BATCH = 10
+
 
 @dataclass(frozen=True, slots=True)
 class Rescued:
@@ -78,22 +80,26 @@ def rescue(home: Home, apply: bool, history: bool, progress: Callable[[str], Non
 
 
 def stranded_branches(home: Home, tip: Snapshot) -> list[str]:
-    """Those that `rescue` would take something from, oldest first."""
+    """The latest of those that `rescue` would take something from, oldest first."""
     if not tip.commit or not (branches := _side_branches(home, tip.commit, quietly=True)):
         return []
     # A branch that had nothing to give is not read again, until it or the config changes.
     file, config = home.repo.private / "rescued", tip.node(CONFIG)
-    mark, empty = config.oid if config else "none", set()
+    empty = [config.oid if config else "none"]
     with suppress(OSError, ValueError):
-        first, *rest = file.read_text("ascii").split()
-        empty = set(rest) if first == mark else set()
+        empty = kept if (kept := file.read_text("ascii").split())[:1] == empty else empty
+    unread = [each for each in branches if each.commit not in empty]
     finder = Finder(home.repo, tip, _with_config(home, tip), lambda line: None)
-    finder.read_branches([each for each in branches if each.commit not in empty])
-    sources = {each.source for each in _report(finder.losses(), 0).entries}
-    if not sources:  # One branch can stand in for another that has the same entries.
+    size = _FIRST_BATCH
+    while batch := unread[-size:]:
+        finder.read_branches(batch)
+        if sources := {each.source for each in _report(finder.losses(), 0).entries}:
+            return [each.name for each in batch if each.name in sources]
+        empty += [each.commit for each in batch]
         with suppress(OSError):
-            replace_file(file, "\n".join([mark, *(each.commit for each in branches)]).encode())
-    return [each.name for each in branches if each.name in sources]
+            replace_file(file, "\n".join(empty).encode())
+        unread, size = unread[:-size], size * 4
+    return []
 
 
 def stage_losses(stage: Stage, losses: Losses) -> None:

@@ -3,6 +3,7 @@
 import datetime as dt
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from mdmem.document.versions import Change, only_adds
 from mdmem.errors import UsageError
 from mdmem.store import history
 from mdmem.store.config import CONFIG
-from mdmem.store.files import Files
+from mdmem.store.files import ContentError, Files
 from mdmem.store.repo import Repo
 from mdmem.store.secrets import REDACTED, redact, secrets_in
 
@@ -42,16 +43,14 @@ def rewrites(repo: Repo, memory: Files) -> Iterator[Rewrite]:
     for path in sorted(
         {*by_log, *(each for each in head.paths() if config.kind_of(each) == "log")}
     ):
-        before, after = head.text_if_any(path) or "", memory.text_if_any(path)
-        if after is None and memory.stamps().get(path) is not None:
-            continue  # It is unreadable, which is a finding of its own.
-        if path in by_log or not only_adds(before, after or ""):
-            past = Past(repo, memory, config.log_of(path))
-            changes = [(r.commit[:9], r.day, c) for r, c in past.rewrites(by_log.get(path, []))]
-            if not only_adds(before, after or ""):
-                today = clock.now().date()
-                changes.insert(0, ("", today, past.versions.compare(before, after or "", today)))
-            yield from _judged(past, changes)
+        with suppress(ContentError, PermissionError):  # That is a finding of its own.
+            before, after = head.read(path) or b"", memory.read(path) or b""
+            if path in by_log or not only_adds(before, after):
+                past, today = Past(repo, memory, config.log_of(path)), clock.now().date()
+                changes = [(r.commit[:9], r.day, c) for r, c in past.rewrites(by_log.get(path, []))]
+                if not only_adds(before, after):
+                    changes.insert(0, ("", today, past.change(before, after, today)))
+                yield from _judged(past, changes)
 
 
 def _since(repo: Repo, memory: Files, head: str) -> str | None:

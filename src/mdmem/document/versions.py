@@ -4,16 +4,17 @@ import datetime as dt
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 from mdmem.document.blocks import line_end, table_header
 from mdmem.document.compare import Comparison, compare, parse_revision
 from mdmem.document.continuation import Continuation
-from mdmem.document.encoding import BOM, with_newline
+from mdmem.document.encoding import BOM, decode, with_newline
 from mdmem.document.log import Log, Record, parse_log
 from mdmem.document.seal import has_conflict_markers
 
 _SMALL = 20_000  # Characters that are quicker to parse than to cut.
+_MARGIN = 100_000  # Bytes around a change in which its neighbours are looked for first.
 _NEIGHBOURS = 3  # Unchanged entries that are kept on each side, for their years.
 _CONFLICT_MARKER = re.compile(r"(?m)^(?:(?:<{7}|>{7}|\|{7})(?: .*)?|={7})$\n?")
 
@@ -34,13 +35,22 @@ class Versions:
         self._landmarks: dict[str, Record] = {}
         self._note(log)
 
-    def compare(self, before: str, after: str, day: dt.date) -> Change:
-        """`day` is when `after` was committed."""
-        before, after = _regular(before), _regular(after)
-        if len(before) > _SMALL:
-            before, after = self._cut(before, after)
-        old = parse_log(self._log.path, before, lambda _: day)
-        new = parse_revision(old, after)
+    def compare(self, before: bytes, after: bytes, day: dt.date) -> Change | None:
+        """`day` is when `after` was committed. Gives None if one of them is not text."""
+        start, tail = _common_ends(before, after)
+        first = before.rfind(b"\n", 0, max(start - _MARGIN, 0)) + 1
+        rest = len(before) - (before.find(b"\n", len(before) - tail + _MARGIN) + 1 or len(before))
+        # Decoding all of a large file would take longer than the rest.
+        parts = [each[first : len(each) - rest] for each in (before, after)]
+        texts = None
+        if (first or rest) and b"\0" not in before[:100] and (decoded := _regular(*parts)):
+            texts = self._cut(*decoded, needs_above=bool(first), needs_below=bool(rest))
+        if not texts and (texts := _regular(before, after)) and len(texts[0]) > _SMALL:
+            texts = self._cut(*texts)
+        if not texts:
+            return None
+        old = parse_log(self._log.path, texts[0], lambda _: day)
+        new = parse_revision(old, texts[1])
         self._note(old)
         return Change(old, new, compare(old, new))
 
@@ -51,10 +61,15 @@ class Versions:
                 whole = record._replace(entry=replace(record.entry, text=text))
                 self._landmarks[text[: line_end(text, 0)]] = whole
 
-    def _cut(self, before: str, after: str) -> tuple[str, str]:
+    def _cut(
+        self, before: str, after: str, needs_above: bool = False, needs_below: bool = False
+    ) -> tuple[str, str] | None:
+        """The two from a few entries above their difference to a few below it."""
         start, tail = _common_ends(before, after)
         earlier = _nth(self._entries(before, _lines_above(before, start)))
         later = _nth(self._entries(before, _lines_below(before, len(before) - tail)))
+        if (needs_above and not earlier) or (needs_below and not later):
+            return None
         first, header = 0, ""
         if earlier:
             first, columns = earlier[0], earlier[1].span.columns
@@ -71,25 +86,27 @@ class Versions:
                 yield start, record
 
 
-def only_adds(before: str, after: str) -> bool:
+def only_adds(before: bytes, after: bytes) -> bool:
     """Whether `after` is `before` with lines put in at one place."""
     if after.startswith(before):
         return True
     start, tail = _common_ends(before, after)
-    return start + tail == len(before) and "\n" in after[start : len(after) - tail]
+    return start + tail == len(before) and b"\n" in after[start : len(after) - tail]
 
 
-def without_conflict_markers(text: str) -> str:
-    return _CONFLICT_MARKER.sub("", text) if has_conflict_markers(text) else text
+def _regular(before: bytes, after: bytes) -> tuple[str, str] | None:
+    """As text with LF line ends, and with both sides of any conflict that was committed."""
+    texts = []
+    for decoded in map(decode, (before, after)):
+        if not decoded:
+            return None
+        text = with_newline(decoded.text.removeprefix(BOM), "\n")
+        texts.append(_CONFLICT_MARKER.sub("", text) if has_conflict_markers(text) else text)
+    return texts[0], texts[1]
 
 
-def _regular(text: str) -> str:
-    text = text.removeprefix(BOM)
-    return without_conflict_markers(with_newline(text, "\n") if "\r" in text else text)
-
-
-def _common_ends(one: str, other: str) -> tuple[int, int]:
-    """How many characters they share at the start, and how many more at the end."""
+def _common_ends(one: AnyStr, other: AnyStr) -> tuple[int, int]:
+    """How much they share at the start, and how much more at the end."""
     most, start, tail, step = min(len(one), len(other)), 0, 0, 1 << 16
     while step:
         if start + step <= most and one[start : start + step] == other[start : start + step]:

@@ -24,7 +24,6 @@ from mdmem.store import pending
 from mdmem.store.conflicts import open_conflicts
 from mdmem.store.home import Home
 from mdmem.store.locks import held_locks, lapsed_leases
-from mdmem.store.paths import listed
 from mdmem.store.snapshot import Snapshot
 
 _NEARLY_FULL = 0.9
@@ -137,7 +136,8 @@ def _of_memory(home: Home, memory: Snapshot, reported: set[str]) -> Iterator[Rem
         yield Remark("conflict", f"{entry.title}{quoted}\n  {advice}", entry.id)
     with suppress(UsageError):  # A broken config is a finding already.
         if branches := stranded_branches(home, memory):
-            message = f"Memory on {listed(branches)} never reached {home.name}. Run `mdmem rescue`."
+            where = branches[-1] + " and other branches" * (len(branches) > 1)
+            message = f"Memory on {where} never reached {home.name}. Run `mdmem rescue`."
             yield Remark("stranded", message, branches[-1])
 
 
