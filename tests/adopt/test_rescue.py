@@ -209,3 +209,87 @@ def test_a_large_log_that_is_read_in_part_gives_the_same(tmp_path, form):
         strand(repo, f"side-{number}", log(*set(lost) - {number}))
     assert len(rescued(repo)["entries"]) == 6
     assert repo.read(TRADES) == log()[TRADES]
+
+
+@pytest.mark.parametrize("is_adopted_first", [True, False])
+def test_a_log_that_only_branches_have_comes_back_from_them_all(tmp_path, is_adopted_first):
+    repo = Clone.create(tmp_path / "desk", {path: DESK[path] for path in DESK if path != RESEARCH})
+    if is_adopted_first:
+        repo.cli("adopt")
+    for day in (2, 3, 4):
+        strand(repo, f"day-{day}", {RESEARCH: research(day)})
+    repo.cli("adopt")
+    assert (len(rescued(repo)["entries"]), repo.read(RESEARCH)) == (3, research(2, 3, 4))
+    assert (RESEARCH in repo.read("mdmem.toml")) != is_adopted_first
+
+
+def test_new_pages_and_daily_files_come_back_byte_for_byte(tmp_path):
+    repo = adopted(tmp_path / "home", {"SOUL.md": "Kind.\n", "wiki/index.md": "# Index\n"})
+    files = {
+        "wiki/state-machine.md": "# States\n",
+        "memory/market-context-2026-03-05.md": "Calm.\n",
+        "memory/2026-03-06-hello.md": "---\ntags: [x]\n---\n# Session\n- a\n\n## Summary\nHi.\n",
+    }
+    strand(repo, "side", files)
+    rescued(repo)
+    assert {path: repo.read(path) for path in files} == files
+
+
+def test_an_entry_that_a_later_branch_edited_comes_back_in_its_last_version(desk):
+    order = research(2, 5) + entry(6, body="Order for 12 ACME at the open: PENDING")
+    strand(desk, "open", {RESEARCH: order})
+    strand(desk, "noon", {RESEARCH: order.replace("PENDING", "FILLED")}, "open")
+    rescued(desk)
+    assert desk.read(RESEARCH) == order.replace("PENDING", "FILLED")
+
+
+def test_a_row_goes_back_to_its_own_table_and_an_open_position_does_not(tmp_path):
+    def log(held, buys, sales):
+        tables = {"Open positions": held, "Buys": buys, "Sales": sales}
+        return {
+            TRADES: "# Log\n"
+            + "".join(f"\n## {name}\n{rows(*days)}" for name, days in tables.items())
+        }
+
+    repo = adopted(tmp_path / "desk", log([1], [2], []))
+    strand(repo, "side", log([1, 9], [2, 8], [3]))
+    repo.commit(log([], [2], []))
+    rescued(repo, "--history")
+    assert repo.read(TRADES) == log([], [2, 8], [3])[TRADES]
+
+
+def test_entries_of_one_day_go_by_their_times(desk):
+    def log(*times):
+        return {
+            RESEARCH: research(2, 5) + "".join(f"\n## 2026-03-06 {t}\nAt {t}.\n" for t in times)
+        }
+
+    strand(desk, "a", log("1:15 PM"))
+    strand(desk, "b", log("09:35"))
+    desk.commit(log("08:00", "16:05"))
+    rescued(desk)
+    assert desk.read(RESEARCH) == log("08:00", "09:35", "1:15 PM", "16:05")[RESEARCH]
+
+
+def test_a_character_that_the_logs_code_page_lacks_is_rescued_once(tmp_path):
+    old = (research(2) + "Café.\n").encode("cp1252")
+    repo = adopted(tmp_path / "desk", {RESEARCH: old})
+    strand(repo, "side", {RESEARCH: old + entry(3, body="Stop → 52").encode()})
+    assert len(rescued(repo)["entries"]) == 1
+
+
+def test_a_rotation_on_a_branch_or_a_corrected_date_doubles_nothing(desk):
+    strand(desk, "side", {RESEARCH: research(5), "memory/archive/2026-03.md": research(1, 2)})
+    desk.commit({RESEARCH: research(2, 5).replace("03-05", "03-04")})
+    assert len(rescued(desk, "--history")["entries"]) == 1
+    assert desk.read(RESEARCH) == research(1, 2, 5).replace("03-05", "03-04")
+
+
+def test_the_same_words_a_year_on_are_new_and_on_one_day_are_reported(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "2026-03-10T12:00Z")
+    day = "\n## Mar 02 — EOD\nNo trades.\n"
+    files = {TRADES: f"# Log\n{day}\n## 2025-09-01\nBought.\n", RESEARCH: rows(2)}
+    repo = adopted(tmp_path / "desk", files)
+    strand(repo, "side", {TRADES: files[TRADES] + day, RESEARCH: rows(2, 2)})
+    done = rescued(repo)
+    assert ([each["date"] for each in done["entries"]], len(done["left"])) == (["2026-03-02"], 1)

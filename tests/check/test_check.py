@@ -76,7 +76,7 @@ Title
 [[portfolio]], [[PORTFOLIO#portfolio|it]], [[other name]], ![[chart é.png]], [[2026-03-02]], [[1]]
 [a](../README.md), [b](chart%20%C3%A9.png), [c](https://example.com/a.md),
 [d](#rules--more), [e](../scripts/)
-[ACME](+3%), `[[code]]`, <!-- [[comment]] --> api_key: [REDACTED]
+[ACME](+3%), [f](reuters.com), `[[code]]`, <!-- [[comment]] --> api_key: [REDACTED]
 
 ```
 [[fenced]]
@@ -105,9 +105,10 @@ def test_fix_keeps_both_sides_of_a_conflict_and_all_that_was_deleted(desk):
 
 def test_fix_leaves_what_it_could_lose(desk):
     rows = "| Date | Fill |\n|---|---|\n" + "| 2026-03-02 | 5 ACME |\n" * 2
+    rows += "\n" + "- 2026-03-03 Bought 5 ACME\n" * 2
     files = {"memory/fills.md": rows, PAGE: f"<<<<<<< a\n{KEY}\n=======\n>>>>>>> b\n"}
     desk.commit({**files, "mdmem.toml": desk.read("mdmem.toml") + '"memory/fills.md" = "log"\n'})
-    assert (len(found(desk, "--fix")), {path: desk.read(path) for path in files}) == (3, files)
+    assert (len(found(desk, "--fix")), {path: desk.read(path) for path in files}) == (4, files)
 
 
 def test_fix_does_not_commit_a_persons_unsaved_work(desk):
@@ -137,6 +138,9 @@ def test_as_a_pre_commit_hook_it_judges_what_is_staged(desk):
         "pre-commit",
         shlex.join([sys.executable, "-m", "mdmem", "check", "--staged"]),
     )
+    desk.write({"memory/old.md": "[[Long gone]]\n"})
+    desk.git("add", "-A")
+    desk.git("commit", "-qm", "Old damage", "--no-verify")
     desk.write({RESEARCH: research(5), PAGE: "Fine.\n"})
     desk.git("add", PAGE)
     desk.git("commit", "-qm", "Only the page")

@@ -1,6 +1,6 @@
 import pytest
 
-from mdmem.run.routine import routine_names
+from mdmem.run.routine import routine_paths
 from mdmem.store.repo import Repo
 
 from support.repos import FILES, LOG, STATE, Clone, cli, git
@@ -82,7 +82,7 @@ def test_a_template_is_committed_and_each_of_its_routines_reads(tmp_path, templa
     assert cli("init", tmp_path / "new", "--template", template).returncode == 0
     new = Clone(tmp_path / "new")
     with Repo(new.root) as opened:
-        names = routine_names(opened.snapshot(opened.resolve("main")))
+        names = routine_paths(opened.snapshot(opened.resolve("main")))
     assert (len(names), new.status()) == (routines, [])
     for name in names:
         assert "<skill" in new.memory.prompt(name)

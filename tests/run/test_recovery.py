@@ -45,7 +45,8 @@ change("100", "9")
     assert "Cash: 9\n" in hub.saved(STATE)
     assert not any(map(is_running, orphans))
     assert [message["title"] for message in inbox.messages] == ["note: failed (crashed)"]
-    assert (hub.git("for-each-ref", "refs/mdmem"), repo.json("status")["findings"]) == ("", [])
+    findings = [each["kind"] for each in repo.json("status")["findings"]]
+    assert (hub.git("for-each-ref", "refs/mdmem"), findings) == ("", ["failing"])
 
 
 def test_the_routine_is_neither_stuck_nor_run_twice_and_reads_what_was_recovered(repo):

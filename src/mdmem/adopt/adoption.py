@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from mdmem.adopt.newcomers import created_on
 from mdmem.adopt.proposal import propose
 from mdmem.adopt.survey import Found, Skipped, Survey
 from mdmem.document.holdings import substance
 from mdmem.errors import UndeliveredError, UsageError
 from mdmem.run.packs import check_packs
 from mdmem.store import history
-from mdmem.store.branches import count_unmerged
+from mdmem.store.branches import unmerged_branches
 from mdmem.store.config import CONFIG, parse_config
 from mdmem.store.create import init_git
 from mdmem.store.edits import unseen_work
-from mdmem.store.files import Assumed, ContentError, Files, as_text
+from mdmem.store.files import Assumed, Beside, ContentError, Files, as_text
 from mdmem.store.folder import Folder
 from mdmem.store.home import Home
 from mdmem.store.paths import listed
@@ -70,12 +71,18 @@ def adopt_repo(home: Home, dry_run: bool) -> Adoption:
 
 def _examine(files: Files, root: Path, home: Home | None) -> Adoption:
     saved = latest(home) if home else None
-    proposal = propose(files, _rewriting(home) if home else lambda path: False)
+    branches, stranded = [], {}
+    if home and saved and saved.commit:
+        branches = unmerged_branches(home, saved.commit, ask_remote=False)
+        # An unrelated history may be another project altogether.
+        stranded = created_on(home.repo, saved, [each for each in branches if each.fork])
+    proposal = propose(Beside(files, stranded), _rewriting(home) if home else lambda path: False)
     own = files.read(CONFIG)
     config = parse_config(proposal.text.encode() if own is None else own)
     check_packs(config)
     survey = Survey(Assumed(files, config), root, saved)
     paths = [each.path for each in survey.files] + [each.path for each in survey.skipped]
+    paths += stranded
     if own is None and not survey.routines and not any(map(config.is_memory, paths)):
         raise UsageError(f"{root} has no markdown to adopt. `mdmem init` creates a new memory.")
     notes = proposal.notes
@@ -91,7 +98,7 @@ def _examine(files: Files, root: Path, home: Home | None) -> Adoption:
         [*notes, *survey.notes],
         proposal.text if own is None else as_text(CONFIG, own).text,
         is_new=not (saved and saved.node(CONFIG)),
-        unmerged_branches=count_unmerged(home) if home else 0,
+        unmerged_branches=len({each.commit for each in branches}),
     )
 
 

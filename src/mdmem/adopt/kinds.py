@@ -38,10 +38,6 @@ def name_of(path: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+", stem.lower()))
 
 
-def is_named_as_state(path: str) -> bool:
-    return bool(_STATE.search(name := name_of(path))) and not _LOG.search(name)
-
-
 def kind_of_file(path: str, text: str, setting: Setting, is_rewritten: Callable[[], bool]) -> Kind:
     """`is_rewritten` says whether its past commits replaced its text, and did not just add."""
     name = name_of(path)

@@ -8,18 +8,22 @@ from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
 from mdmem import clock
-from mdmem.adopt.kinds import is_named_as_state
+from mdmem.adopt.lineage import latest_versions
+from mdmem.adopt.newcomers import created_on
 from mdmem.adopt.past import Past
+from mdmem.adopt.proposal import propose
+from mdmem.document.dates import date_in_name
 from mdmem.document.encoding import decode
 from mdmem.document.entry import gist
 from mdmem.document.insert import Addition
-from mdmem.document.recovery import Recovery, Stray, added_by, removed_by
+from mdmem.document.recovery import Recovery
 from mdmem.document.revision import is_too_large
 from mdmem.document.seal import has_conflict_markers
+from mdmem.document.strays import Stray, added_by, removed_by
 from mdmem.store import history
 from mdmem.store.branches import Branch, renames
-from mdmem.store.config import OWN_LOGS
-from mdmem.store.files import ContentError, Files
+from mdmem.store.config import OWN_LOGS, Config, Kind, is_markdown, parse_config
+from mdmem.store.files import Beside, ContentError, Files
 from mdmem.store.objects import Node
 from mdmem.store.permissions import is_blocked
 from mdmem.store.repo import Repo
@@ -37,11 +41,11 @@ class Loss(NamedTuple):
 
 
 class LostFile(NamedTuple):
-    """A page or a source that the home branch never had."""
+    """A file that the home branch never had."""
 
-    path: str
     branch: Branch
     data: bytes
+    is_log: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +75,10 @@ class Finder:
         self._redact = partial(redact, secrets=secrets_in(os.environ))
         self._past = cache(partial(Past, repo, memory))
         self._renames = cache(partial(renames, repo, new=tip.commit or ""))
-        self._strays: dict[str, list[tuple[str, Stray]]] = {}
+        self._contains = cache(repo.contains)
         self._corrected = cache(self._corrected_in)
+        self._branches: dict[str, Branch] = {}
+        self._strays: dict[str, list[tuple[str, Stray]]] = {}
         self._found = Losses()
 
     def read_branches(self, branches: Sequence[Branch]) -> None:
@@ -81,10 +87,12 @@ class Finder:
         commits: dict[str, Branch] = {}
         for branch in sorted(branches, key=lambda each: forks[each.fork]):
             commits.setdefault(branch.commit, branch)
+        self._branches |= {each.name: each for each in branches}
+        self._guessed = cache(self._guess)
         for branch in self._counted(list(commits.values()), "branches"):
             base = self._repo.snapshot(branch.fork)
             for path, was, now in self._repo.snapshot(branch.commit).changes_since(base):
-                if now and now != self._tip.node(path) and not path.startswith(OWN_LOGS):
+                if now and not path.startswith(OWN_LOGS):
                     try:
                         reason = self._read_change(branch, path, was, now)
                     except ContentError as error:
@@ -106,15 +114,15 @@ class Finder:
 
     def losses(self, memory: Files | None = None) -> Losses:
         """What `memory` lacks of all that was read. By default, that is the tip."""
-        found = Losses([], {}, list(self._found.left))
         latest = memory or self._memory
-        found.files = {p: each for p, each in self._found.files.items() if latest.read(p) is None}
-        for path, strays in sorted(self._strays.items()):
-            past = Past(self._repo, memory, path) if memory else self._past(path)
-            was_corrected = partial(self._was_corrected, path)
-            recovery = Recovery(
-                past.log, past.holdings(), clock.now().date(), self._redact, was_corrected
-            )
+        files = {p: each for p, each in self._found.files.items() if latest.read(p) is None}
+        found = Losses([], files, list(self._found.left))
+        seeded = Beside(latest, {path: each.data for path, each in files.items()})
+        for path, noted in sorted(self._strays.items()):
+            past = Past(self._repo, seeded, path) if memory or path in files else self._past(path)
+            was_corrected, today = partial(self._was_corrected, path), clock.now().date()
+            recovery = Recovery(past.log, past.holdings(), today, self._redact, was_corrected)
+            strays = latest_versions(noted, self._branches, self._contains)
             longest_first = sorted(enumerate(strays), key=lambda each: -len(each[1][1].text))
             admitted = {index: recovery.admit(stray) for index, (_, stray) in longest_first}
             for index, (source, _) in enumerate(strays):
@@ -129,24 +137,44 @@ class Finder:
         config, tip = self._memory.config, self._tip
         if was and branch.fork and not tip.node(path):
             path = self._renames(branch.fork).get(path, path)
-        kind = config.kind_of(path)
+        # A log that is as home has it can still show that an earlier branch's entry was edited.
+        if now == tip.node(path) and config.kind_of(path) != "log":
+            return None
         if not config.is_memory(path):
-            return "rules" if kind else "not memory"
+            return "rules" if config.kind_of(path) else "not memory"
         if not now.is_file or is_blocked(tip, path):
             return "it is a link or a submodule, here or there"
+        kind, is_new = (
+            config.kind_of(path) if was else self._kind_of_new(path),
+            not (was or tip.node(path)),
+        )
+        if not was and (live := self._rotated_from(path, now)):
+            return self._read_log(branch, live, None, now, dated_only=True)
         if kind == "log":
-            past, day = self._past(config.log_of(path)), branch.time.date()
-            before = past.version(was.oid if was and was.is_file else None)
-            strays, rewrote = added_by(past.change(before, past.version(now.oid), day), day)
-            self._note(past.log.path, branch.name, strays)
-            return "stale state, outside the log's dated entries" if rewrote else None
-        if kind == "state" or is_named_as_state(path):
-            return "stale state"
-        if was or tip.node(path):
-            return f"another version of a {kind}"
-        return self._read_new_file(branch, path, now)
+            if is_new and config.log_of(path) == path:
+                self._read_new_file(branch, path, now, is_log=True)
+            reason = self._read_log(branch, config.log_of(path), was, now)
+            return None if now == tip.node(path) else reason
+        if is_new and kind != "state":
+            return self._read_new_file(branch, path, now, is_log=False)
+        reason = "stale state" if kind == "state" else f"another version of a {kind}"
+        return (
+            reason
+            + ", with new dated entries. If it is a log, give it that kind"
+            * self._grew_as_a_log(branch, path, was, now)
+        )
 
-    def _read_new_file(self, branch: Branch, path: str, node: Node) -> str | None:
+    def _read_log(
+        self, branch: Branch, path: str, was: Node | None, now: Node, dated_only: bool = False
+    ) -> str | None:
+        past, day = self._past(path), date_in_name(path) or branch.time.date()
+        before = past.version(was.oid if was and was.is_file else None)
+        strays, reason = added_by(past.change(before, past.version(now.oid), day), day)
+        dated = (each for each in strays if each.record and each.record.span.written)
+        self._note(path, branch.name, list(dated) if dated_only else strays)
+        return reason
+
+    def _read_new_file(self, branch: Branch, path: str, node: Node, is_log: bool) -> str | None:
         if node in self._tip.nodes.values():
             return None  # It was renamed.
         if history.first_commit_with(self._repo, self._tip.commit or "", path):
@@ -156,15 +184,56 @@ class Finder:
             if has_conflict_markers(decoded.text):
                 return "it holds conflict markers"
             data = decoded.encode(self._redact(decoded.text))
-        other = self._found.files.setdefault(path, LostFile(path, branch, data))
-        if other.data == data:
+        elif is_log:
             return None
-        older, newer = sorted(
-            [other, LostFile(path, branch, data)], key=lambda each: each.branch.time
-        )
-        self._found.files[path] = newer
-        self._found.left.append(Left(path, older.branch.name, "an older version of a new file"))
+        file = LostFile(branch, data, is_log)
+        other = self._found.files.setdefault(path, file)
+        if other.data != data:
+            is_newer = branch.time > other.branch.time or self._contains(
+                branch.commit, other.branch.commit
+            )
+            older, self._found.files[path] = (other, file) if is_newer else (file, other)
+            if not is_log:
+                self._found.left.append(
+                    Left(path, older.branch.name, "an older version of a new file")
+                )
         return None
+
+    def _kind_of_new(self, path: str) -> Kind | None:
+        """The config was written without it, so its kind is guessed as `adopt` would have."""
+        config = self._memory.config
+        if config.kind_of(path) != "page" or path in config.files:
+            return config.kind_of(path)
+        guess = self._guessed().kind_of(path)
+        return guess if guess in ("log", "state") else "page"
+
+    def _guess(self) -> Config:
+        branches = sorted(self._branches.values(), key=lambda each: each.time)
+        everything = Beside(self._memory, created_on(self._repo, self._tip, branches))
+        return parse_config(propose(everything).text.encode())
+
+    def _rotated_from(self, path: str, node: Node) -> str | None:
+        """For a file that a branch has moved old entries to: the log that still has them."""
+        if "archiv" not in path.lower() or not is_markdown(path) or self._tip.node(path):
+            return None
+        text = decode(self._repo.objects.content(node.oid, path))
+        records = self._memory.log(path, text.text if text else "").records
+        moved = [gist(each.entry.text) for each in records if each.span.written][:20]
+        logs = (p for p, kind in self._memory.config.files.items() if kind == "log" and moved)
+        texts = ((each, gist(self._memory.text_if_any(each) or "")) for each in logs)
+        return next((log for log, text in texts if any(each in text for each in moved)), None)
+
+    def _grew_as_a_log(self, branch: Branch, path: str, was: Node | None, now: Node) -> bool:
+        if not (was and was.is_file and is_markdown(path)):
+            return False
+        past = self._past(path)
+        entries = past.change(
+            past.version(was.oid), past.version(now.oid), branch.time.date()
+        ).entries
+        is_dated = any(
+            each.span.written and each.span.head.shape == "heading" for each in entries.added
+        )
+        return is_dated and not entries.removed and not entries.edited
 
     def _note(self, path: str, source: str, strays: list[Stray]) -> None:
         if strays:

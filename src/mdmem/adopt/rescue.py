@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
-from mdmem.adopt.losses import Finder, Left, Loss, Losses
+from mdmem.adopt.losses import Finder, Left, Loss, Losses, LostFile
 from mdmem.adopt.proposal import as_if_adopted
+from mdmem.document.log import parse_log
 from mdmem.document.placing import place
 from mdmem.errors import UndeliveredError, UsageError
 from mdmem.store.branches import Branch, unmerged_branches
@@ -73,6 +74,9 @@ def rescue(home: Home, apply: bool, history: bool, progress: Callable[[str], Non
         return now
 
     saved = save(home, plan)
+    for path, file in saved.value.files.items():
+        if file.is_log and memory.config.kind_of(path) != "log" and tip.node(CONFIG):
+            home.warnings.append(f'{path} looks like a log. Add "{path}" = "log" to {CONFIG}.')
     done = _report(saved.value, len(branches), saved.commit)
     if saved.undelivered:
         raise UndeliveredError(saved.undelivered, done)
@@ -96,19 +100,19 @@ def stranded_branches(home: Home, tip: Snapshot) -> list[str]:
         if sources := {each.source for each in _report(finder.losses(), 0).entries}:
             return [each.name for each in batch if each.name in sources]
         empty += [each.commit for each in batch]
-        with suppress(OSError):
-            replace_file(file, "\n".join(empty).encode())
         unread, size = unread[:-size], size * 4
+    with suppress(OSError):
+        replace_file(file, "\n".join(empty).encode())
     return []
 
 
 def stage_losses(stage: Stage, losses: Losses) -> None:
     stage.rolls_over = False
+    for path, file in losses.files.items():
+        stage.put(path, file.data)
     for path, group in groupby(losses.entries, key=lambda each: each.path):
         stored = as_text(path, stage.read(path))
         stage.put(path, stored.encode(place(stage.log(path), [each.addition for each in group])))
-    for path, file in losses.files.items():
-        stage.put(path, file.data)
 
 
 def _with_config(home: Home, tip: Snapshot) -> Files:
@@ -127,13 +131,20 @@ def _side_branches(home: Home, tip: str, quietly: bool = False) -> list[Branch]:
 
 
 def _report(losses: Losses, branches: int, commit: str | None = None) -> Rescue:
-    files = (
-        Rescued(f.path, f.branch.name, f.branch.time.date(), "", "", "file")
-        for f in losses.files.values()
-    )
+    files = (each for path, file in losses.files.items() for each in _in_file(path, file))
     found = sorted([*map(_rescued, losses.entries), *files], key=lambda each: each.date)
     order = {source: n for n, source in enumerate(dict.fromkeys(each.source for each in found))}
     return Rescue(sorted(found, key=lambda each: order[each.source]), losses.left, branches, commit)
+
+
+def _in_file(path: str, file: LostFile) -> list[Rescued]:
+    source, day = file.branch.name, file.branch.time.date()
+    text = as_text(path, file.data).text if file.is_log else ""
+    entries = parse_log(path, text, lambda _: day).entries()
+    found = [
+        Rescued(path, source, each.date or day, each.title, each.text, "entry") for each in entries
+    ]
+    return found or [Rescued(path, source, day, "", "", "file")]
 
 
 def _rescued(loss: Loss) -> Rescued:

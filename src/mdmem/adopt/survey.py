@@ -105,6 +105,12 @@ class Survey:
 
     def _try_routine(self, name: str) -> None:
         try:
-            self.routines.append(load_routine(self._memory, name).name)
+            routine = load_routine(self._memory, name)
         except MdmemError as error:
             self.notes.append(f"The routine {name} can't run as it is. {error}")
+            return
+        self.routines.append(name)
+        if any(len(line.split()) != 5 and line[:1] != "@" for line in routine.schedule):
+            self.notes.append(
+                f"{routine.where('schedule')} is no cron line, so it runs only by hand."
+            )

@@ -1,6 +1,7 @@
 """`check`, and `check --fix`."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from mdmem.check.content import check_content
@@ -34,6 +35,19 @@ def check(memory: Files, repo: Repo | None) -> list[Finding]:
     found += check_content(memory)
     found += check_routines(memory, repo.ignores if repo else lambda path: False)
     return sorted(found, key=lambda each: (each.path, each.line))
+
+
+def newly(found: list[Finding], before: list[Finding]) -> list[Finding]:
+    """Those that were not there before, wherever their lines are now."""
+
+    def key(each: Finding) -> tuple[str, ...]:
+        return each.kind, each.path, re.sub(r"\d+", "", each.message)
+
+    old, new = Counter(map(key, before)), []
+    for each in found:
+        old[key(each)] -= 1
+        new += [each] * (old[key(each)] < 0)
+    return new
 
 
 def fix(home: Home, memory: Files, findings: Sequence[Finding]) -> None:

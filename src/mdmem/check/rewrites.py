@@ -12,7 +12,8 @@ from mdmem.adopt.past import Past
 from mdmem.check.finding import FIX, Finding
 from mdmem.document.insert import Addition
 from mdmem.document.log import Record
-from mdmem.document.recovery import Recovery, removed_by
+from mdmem.document.recovery import Recovery
+from mdmem.document.strays import is_state, removed_by
 from mdmem.document.style import content_of
 from mdmem.document.versions import Change, only_adds
 from mdmem.errors import UsageError
@@ -82,8 +83,10 @@ def _judged(past: Past, changes: list[tuple[str, dt.date, Change]]) -> Iterator[
                 Finding("rewritten-log", path, _line_near(past, first.date), message, remedy, True),
                 deleted,
             )
-        cut = {each.text for each in strays}
+        cut, groups = {each.text for each in strays}, change.before.groups()
         for old, new in (pair for pair in change.entries.edited if pair[0].entry.text not in cut):
+            if is_state(old, groups.get(old.start, "")):
+                continue
             if not holdings.has(old.entry.text) and not _is_mended(old, new):
                 line = next((each.entry.line for each in holdings.namesakes(new)), 1)
                 message = f"{who} edited this entry in place."

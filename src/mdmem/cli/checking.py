@@ -15,7 +15,7 @@ from mdmem.memory.reading import reading
 
 @click.command()
 @click.option("--fix", is_flag=True, help="Repair what can be repaired with no loss.")
-@click.option("--staged", is_flag=True, help="Check what `git commit` would commit.")
+@click.option("--staged", is_flag=True, help="Report only what `git commit` would bring in.")
 @json_option
 @click.pass_obj
 def check(folder: Path, fix: bool, staged: bool, as_json: bool) -> None:
@@ -42,7 +42,10 @@ def _findings(folder: Path, staged: bool) -> list[Finding]:
     if staged:
         with access(folder) as opened, reading(folder) as reader:
             repo = opened.home.repo
-            return checking.check(reader._replace(found=repo.staged()).files(), repo)
+            versions = (repo.staged(), repo.snapshot(repo.resolve("HEAD")))
+            now, before = (reader._replace(found=each).files() for each in versions)
+            found = checking.check(now, repo)
+            return found and checking.newly(found, checking.check(before, repo))
     with reading(folder) as reader:
         in_repo = (
             reader.opened.home.repo if reader.opened and not reader.opened.in_workspace else None

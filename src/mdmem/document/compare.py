@@ -9,6 +9,7 @@ from mdmem.document.entry import gist, without_markers
 from mdmem.document.log import Log, Record, after_date
 from mdmem.document.style import content_of
 
+ALIKE = 0.6  # The share of words from which two entries are versions of one.
 _CANDIDATES = 50  # How many vanished entries a changed one is compared with.
 
 
@@ -125,6 +126,13 @@ def _likeness(old: Record, new: Record) -> float:
         head.shape == "heading" and head.text == new.span.head.text and after_date(head.text)
     )
     return 0.6 + shared * 0.4 if same_title else shared
+
+
+def are_versions(one: Record, other: Record) -> bool:
+    """Whether two entries are alike enough for one to be an edit of the other."""
+    head = one.span.head
+    is_titled_alike = head.shape != "heading" or head.text == other.span.head.text
+    return is_titled_alike and shared_words(one, other) >= ALIKE
 
 
 def shared_words(one: Record, other: Record) -> float:

@@ -138,6 +138,18 @@ def _exists(written: Written) -> bool:
     return True
 
 
+def time_in(line: str) -> int | None:
+    """The minute of the day that a line opens with, whatever its zone."""
+    if not (
+        found := re.search(
+            r"(?i)(?<![\d:])([012]?\d):([0-5][\dx])(?::\d\d)? ?([ap]m\b)?", line[:60]
+        )
+    ):
+        return None
+    hour = int(found[1]) % 12 + 12 * (found[3].lower() == "pm") if found[3] else int(found[1])
+    return hour * 60 + int(found[2].lower().replace("x", "0"))
+
+
 def date_in_name(path: str) -> dt.date | None:
     """The day that a file is named for, as in `memory/2026-03-02-standup.md`."""
     found = _ISO.match(path.rpartition("/")[2])

@@ -43,10 +43,13 @@ class Holdings:
         self._amendments.setdefault(entry_id, []).append(_words(text))
 
     def has(self, text: str) -> bool:
-        """Whether it has these lines, one after another."""
+        return self.count(text) > 0
+
+    def count(self, text: str) -> int:
+        """How often it has these lines, one after another."""
         lines = substance(text)
         starts = self._places.get(lines[0], ()) if lines else [0]
-        return any(self._lines[start : start + len(lines)] == lines for start in starts)
+        return sum(self._lines[start : start + len(lines)] == lines for start in starts)
 
     def has_retyped(self, day: dt.date, title: str, body: str) -> bool:
         """Whether mdmem has written this in the log's own form."""
@@ -65,9 +68,19 @@ class Holdings:
 
 def substance(text: str) -> list[str]:
     """The lines that say something, less their spacing and the level of their headings."""
-    lines = without_markers(text.removeprefix(BOM)).split("\n")
+    lines = _unescaped(without_markers(text.removeprefix(BOM))).split("\n")
     bare = ("".join(line.split()).lstrip("#\\") for line in lines)
     return [line for line in bare if line and not (line[-1] in "-*_" and RULE.fullmatch(line))]
+
+
+def extends(longer: str, shorter: str) -> bool:
+    start = substance(shorter)
+    return substance(longer)[: len(start)] == start
+
+
+def _unescaped(text: str) -> str:
+    """A file in a small code page has references in place of the characters that it lacks."""
+    return re.sub(r"&#(\d{3,6});", lambda found: chr(int(found[1])), text) if "&#" in text else text
 
 
 def _head(record: Record) -> str:
@@ -75,5 +88,7 @@ def _head(record: Record) -> str:
 
 
 def _words(*texts: str) -> str:
-    words = re.findall(r"\w+", re.sub(r"<br>|&lt;", " ", without_markers(" ".join(texts))))
+    words = re.findall(
+        r"\w+", re.sub(r"<br>|&lt;", " ", _unescaped(without_markers(" ".join(texts))))
+    )
     return f" {' '.join(words)} "

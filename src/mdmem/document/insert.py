@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mdmem.document.blocks import RULE
+from mdmem.document.dates import time_in
 from mdmem.document.encoding import BOM, with_newline
 from mdmem.document.entry import gist
 from mdmem.document.log import Log, Record
@@ -22,6 +23,8 @@ class Addition(NamedTuple):
     """The entry as its writer typed it. It is kept so, by its date, if it suits the log."""
     is_late: bool = False
     """It goes by the draft's date, whatever form it takes."""
+    group: str = ""
+    """The heading that its row or item stood under."""
 
 
 def insert(log: Log, additions: Sequence[Addition]) -> str:
@@ -55,7 +58,6 @@ def spliced(
 ) -> tuple[str, list[str]]:
     """The text with the additions, which may have run together with others, and their sources."""
     peers = [record for record in log.records if record.span.head.shape == style.shape]
-    peers = [record for record in peers if record.span.columns == style.columns] or peers
     if newest_first:
         # Undated sections above the newest entry, such as a key to the format, stay on top.
         dated = next((index for index, record in enumerate(peers) if record.entry.date), 0)
@@ -63,9 +65,11 @@ def spliced(
     slots: dict[int, list[str]] = {}
     spine = _in_order(peers) if any(_when(each) < dt.date.max for each in additions) else []
     written = [""] * len(additions)
-    for index, addition in sorted(enumerate(additions), key=lambda each: _when(each[1]))[::-1]:
+    for index, addition in _oldest_first(additions)[::-1]:
         newer = bisect_right(spine, (_when(addition), len(peers)))
         slot = spine[newer][1] if newer < len(spine) else len(peers)
+        while slot and _is_later_that_day(peers[slot - 1], addition):
+            slot -= 1
         if addition.original and suits(addition.original, style):
             source = with_newline(addition.original.entry.text, "\n").rstrip("\n") + "\n"
         elif newest_first and peers and style.shape == "heading":
@@ -92,6 +96,28 @@ def spliced(
         pieces += [log.text[done:offset], block]
         done = offset
     return "".join([*pieces, log.text[done:]]), written
+
+
+def _oldest_first(additions: Sequence[Addition]) -> list[tuple[int, Addition]]:
+    """With their places in the list. A day's go by their times, if they all have one."""
+    untimed = {_when(each) for each in additions if _minute(each) is None}
+
+    def key(each: tuple[int, Addition]) -> tuple[dt.date, int]:
+        day = _when(each[1])
+        return day, 0 if day in untimed else _minute(each[1]) or 0
+
+    return sorted(enumerate(additions), key=key)
+
+
+def _is_later_that_day(peer: Record, addition: Addition) -> bool:
+    if peer.entry.date != addition.draft.date or (minute := _minute(addition)) is None:
+        return False
+    return (time_in(peer.span.head.text) or -1) > minute
+
+
+def _minute(addition: Addition) -> int | None:
+    original = addition.original
+    return time_in(original.span.head.text) if original and addition.is_late else None
 
 
 def _in_order(peers: Sequence[Record]) -> list[tuple[dt.date, int]]:

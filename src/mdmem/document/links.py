@@ -19,7 +19,9 @@ _INLINE_CODE = re.compile(
     r"(?<!`)(`{1,5}+)(?!`)(?:[^\n]|\n(?!\s*?\n)){1,1000}?(?<!`)\1(?!`)|<!--.{0,1000}?-->|%%.{0,1000}?%%"
 )
 _INDENTED_CODE = re.compile(r"(?m)^(?![-*+>]|\d+[.)]|\s)[^\n]*\n\r?\n((?:(?: {4}|\t)[^\n]*\n?)++)")
-_EXTERNAL = re.compile(r"(?i)[a-z][a-z\d+.-]*:(?!\d)|//|www\.|~")
+_EXTERNAL = re.compile(
+    r"(?i)[a-z][a-z\d+.-]*:(?!\d)|//|www\.|~|[\w.-]+\.(?:com|org|net|io|gov|edu)(?:/|$)"
+)
 
 
 class Link(NamedTuple):

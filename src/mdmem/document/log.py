@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -79,6 +80,15 @@ class Log:
             if span.written and span.written.day_first is not None:
                 return span.written.day_first
         return self.continues.day_first
+
+    def groups(self) -> dict[int, str]:
+        """For each item, row or empty table, by where it starts: the heading above, if any."""
+        spans = [*(record.span for record in self.records), *self.templates]
+        starts = [span.head.start for span in spans if span.head.shape != "heading"]
+        found = blocks(self.text) if starts else []
+        headings = [each for each in found if each.shape == "heading" and each.level > 1]
+        offsets = [each.start for each in headings]
+        return {start: headings[n - 1].text for start in starts if (n := bisect(offsets, start))}
 
     def in_doubt(self) -> list[Record]:
         """The entries whose date could be read two ways, and which nothing else settles."""

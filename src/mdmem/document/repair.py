@@ -86,9 +86,11 @@ def doubles(log: Log) -> list[tuple[Record, Record]]:
 
 
 def may_go(log: Log, double: Record) -> bool:
-    """Two equal rows can be two real trades. Two equal ids can't."""
-    is_named = f"amends={double.entry.id}" in log.text
-    return not is_named and (double.span.head.shape != "row" or bool(double.span.head.marker))
+    """Two equal rows, or two equal items with figures in them, can be two real trades."""
+    head = double.span.head
+    has_figures = head.shape == "row" or re.search(r"\d", content_of(double)[1])
+    is_a_copy = head.marker or head.shape == "heading" or not has_figures
+    return bool(is_a_copy) and f"amends={double.entry.id}" not in log.text
 
 
 def without_doubles(log: Log) -> str:

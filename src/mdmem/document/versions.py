@@ -9,7 +9,7 @@ from typing import AnyStr, NamedTuple
 from mdmem.document.blocks import line_end, table_header
 from mdmem.document.compare import Comparison, compare, parse_revision
 from mdmem.document.continuation import Continuation
-from mdmem.document.encoding import BOM, decode, with_newline
+from mdmem.document.encoding import BOM, decode, decode_revision, with_newline
 from mdmem.document.log import Log, Record, parse_log
 from mdmem.document.seal import has_conflict_markers
 
@@ -33,6 +33,7 @@ class Versions:
         self._log = log
         self._reading = Continuation(0, None, None, log.newest_first, log.day_first, log.level)
         self._landmarks: dict[str, Record] = {}
+        self._groups: dict[str, str] = {}
         self._note(log)
 
     def compare(self, before: bytes, after: bytes, day: dt.date) -> Change | None:
@@ -55,11 +56,13 @@ class Versions:
         return Change(old, new, compare(old, new))
 
     def _note(self, log: Log) -> None:
+        groups = log.groups()
         for record in log.records:
             text = with_newline(record.entry.text, "\n")
             if record.span.written:
                 whole = record._replace(entry=replace(record.entry, text=text))
                 self._landmarks[text[: line_end(text, 0)]] = whole
+                self._groups[text] = groups.get(record.start, "")
 
     def _cut(
         self, before: str, after: str, needs_above: bool = False, needs_below: bool = False
@@ -73,7 +76,10 @@ class Versions:
         first, header = 0, ""
         if earlier:
             first, columns = earlier[0], earlier[1].span.columns
-            header = f"# Log\n\n{self._reading}\n\n" + table_header(columns) * bool(columns)
+            group, reading = self._groups[earlier[1].entry.text], self._reading
+            # Among dated headings, a heading over dated rows would be read as one more entry.
+            header = f"# Log\n\n{reading._replace(level=0) if group else reading}\n\n"
+            header += f"## {group}\n\n" * bool(group) + table_header(columns) * bool(columns)
         rest = len(before) - later[0] if later else 0
         return header + before[first : len(before) - rest], header + after[
             first : len(after) - rest
@@ -96,8 +102,8 @@ def only_adds(before: bytes, after: bytes) -> bool:
 
 def _regular(before: bytes, after: bytes) -> tuple[str, str] | None:
     """As text with LF line ends, and with both sides of any conflict that was committed."""
-    texts = []
-    for decoded in map(decode, (before, after)):
+    texts, earlier = [], decode(before)
+    for decoded in (earlier, earlier and decode_revision(after, of=earlier)):
         if not decoded:
             return None
         text = with_newline(decoded.text.removeprefix(BOM), "\n")

@@ -20,10 +20,10 @@ class Branch(NamedTuple):
     """The last commit that it shares with the home branch, if there is one."""
 
 
-def unmerged_branches(home: Home, tip: str) -> list[Branch]:
+def unmerged_branches(home: Home, tip: str, ask_remote: bool = True) -> list[Branch]:
     """Oldest first. A clone of one branch sees the others too, without its own refs changing."""
     repo, mirrored = home.repo, f"{home.remote.name}/" if home.remote else None
-    if home.remote and not home.obstacle:
+    if ask_remote and home.remote and not home.obstacle:
         try:
             home.remote.mirror(_MIRROR)
         except UnreachableError as error:
@@ -40,14 +40,6 @@ def unmerged_branches(home: Home, tip: str) -> list[Branch]:
     forks = _forks(repo, tip, {commit for _, commit in found})
     branches = (Branch(*key, time, forks[key[1]]) for key, time in found.items())
     return sorted(branches, key=lambda each: (each.time, each.name))
-
-
-def count_unmerged(home: Home) -> int:
-    """As far as this clone knows."""
-    if not (tip := home.tip()):
-        return 0
-    args = ("--format=%(objectname)", f"--no-merged={tip}", "refs/heads/", "refs/remotes/")
-    return len(set(home.repo.git("for-each-ref", *args).split()))
 
 
 def _forks(repo: Repo, tip: str, commits: set[str]) -> dict[str, str | None]:

@@ -1,0 +1,40 @@
+"""Tells the versions of one entry, on branches that went on from each other, from two entries."""
+
+import datetime as dt
+from collections.abc import Callable, Mapping
+
+from mdmem.document.compare import are_versions
+from mdmem.document.strays import Stray
+from mdmem.store.branches import Branch
+
+_Key = tuple[dt.date, str]
+_COMPARED = 20  # Entries of one day.
+
+
+def latest_versions(
+    noted: list[tuple[str, Stray]],
+    branches: Mapping[str, Branch],
+    contains: Callable[[str, str], bool],
+) -> list[tuple[str, Stray]]:
+    """Each once, with its first source, less those that a later branch has edited."""
+    first: dict[_Key, tuple[str, Stray]] = {}
+    holders: dict[_Key, list[str]] = {}
+    by_day: dict[dt.date, list[_Key]] = {}
+    for source, stray in noted:
+        if (key := (stray.day, stray.text)) not in first:
+            first[key], holders[key] = (source, stray), []
+            by_day.setdefault(stray.day, []).append(key)
+        holders[key] += [branches[source].commit] if source in branches else []
+
+    def is_edited_into(old: _Key, new: _Key) -> bool:
+        was, now = first[old][1].record, first[new][1].record
+        later = sorted(set(holders[new]).difference(holders[old]))
+        if not (was and now and later and are_versions(was, now)):
+            return False
+        return any(contains(b, a) for a in holders[old][:3] for b in later[:3])
+
+    return [
+        first[key]
+        for key in first
+        if not any(is_edited_into(key, other) for other in by_day[key[0]][-_COMPARED:])
+    ]

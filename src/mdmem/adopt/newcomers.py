@@ -1,0 +1,25 @@
+"""The markdown that only branches have. Where no run ever reached home, that is whole logs."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from mdmem.store.branches import Branch
+from mdmem.store.config import is_markdown
+from mdmem.store.files import ContentError
+from mdmem.store.repo import Repo
+from mdmem.store.snapshot import Snapshot
+
+
+def created_on(repo: Repo, tip: Snapshot, branches: Sequence[Branch]) -> dict[str, bytes]:
+    """Each such file in its latest version. `branches` come oldest first."""
+    blobs, found = {}, {}
+    for branch in branches:
+        for path, was, now in repo.snapshot(branch.commit).changes_since(
+            repo.snapshot(branch.fork)
+        ):
+            if now and now.is_file and not was and is_markdown(path) and not tip.node(path):
+                blobs[path] = now.oid
+    for path, blob in blobs.items():
+        with suppress(ContentError):
+            found[path] = repo.objects.content(blob, path)
+    return found
