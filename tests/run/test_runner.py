@@ -255,3 +255,20 @@ def test_a_run_reads_what_is_committed_and_warns_of_the_rest(repo, hub, caplog):
     assert f"uncommitted edits to {STATE}" in caplog.text
     assert "unpushed commits" in caplog.text
     assert (hub.saved(STATE), hub.saved(PAGE)) == (FILES[STATE], FILES[PAGE])
+
+
+@pytest.mark.parametrize(
+    ("repair", "reason"),
+    [("pass", "unsound"), ("STATE.write_text('Cash: 5\\n\\nMood: calm\\n')", None)],
+)
+def test_a_rewrite_that_says_the_rest_is_unchanged_gets_the_repair_turn(repo, repair, reason):
+    code = f"""
+        if phase == "act":
+            add("\\nNoted.\\n")
+            STATE.write_text("# State\\n\\nCash: 5\\n\\n(the rest is unchanged)\\n")
+        elif "Mood: calm" in prompt.split("your note replaced")[1]:
+            {repair}
+    """
+    run = repo.run(code)
+    assert (run.reason, run.repairs, "Noted." in repo.saved(LOG)) == (reason, 1, True)
+    assert ("Mood: calm" in repo.saved(STATE), "Cash: 5" in repo.saved(STATE)) == (True, not reason)

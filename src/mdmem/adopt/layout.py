@@ -51,7 +51,10 @@ def find_layout(files: Files, routines: str, is_rewritten: Callable[[str], bool]
             layout.files[f"{folder}**/*.md"] = "page"
     if "wiki" in layout.names:
         tops = {path.partition("/")[0] for path in paths if "/" in path}
-        layout.files |= {f"{top}/**": "source" for top in sorted(tops) if top.lower() in _SOURCES}
+        raw = sorted(top for top in tops if top.lower() in _SOURCES)
+        # In a wiki that is the whole repo, sources/ holds the summaries if raw/ is there too.
+        raw = ["raw"] if not raw or ("raw" in raw and folders[""] == "wiki") else raw
+        layout.files |= {f"{top}/**": "source" for top in raw}
     if "OpenClaw workspace" in layout.names:
         layout.files[f"memory/**/{_DAY}*.md"] = "log"
     layout.files |= dict.fromkeys(_instructions(paths), "rules")

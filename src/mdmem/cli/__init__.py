@@ -39,6 +39,7 @@ _COMMANDS = {
     "hook": "connecting",
     "tool": "connecting",
     "trade": "trade",
+    "wiki": "wiki",
 }
 
 

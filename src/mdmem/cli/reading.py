@@ -52,11 +52,12 @@ def _hit(entry: Entry, query: str) -> str:
     """A terminal gets a snippet. A pipe is most often an agent, which needs the entry itself."""
     from mdmem.recall.excerpt import around_match, snippet
 
-    place, thread = f"{entry.path}:{entry.line}  {entry.id}", (entry, *entry.amendments)
+    place = f"{entry.path}:{entry.line}  {entry.id}"
+    note = f"  (amended: {entry.amendments[-1].id} is in force)" if entry.amendments else ""
     if not sys.stdout.isatty():
-        return "\n".join([place, *(around_match(e.text, query, 1500).rstrip() for e in thread)])
-    lines = (snippet(printable(each.text), query, 200, emphasised) for each in thread)
-    return "\n  ".join([f"{printable(place)}  {entry.date or ''}".rstrip(), *lines])
+        return f"{place}{note}\n{around_match(entry.text, query, 1500).rstrip()}"
+    heading = f"{printable(place)}  {entry.date or ''}".rstrip()
+    return f"{heading}{note}\n  {snippet(printable(entry.text), query, 200, emphasised)}"
 
 
 @click.command()

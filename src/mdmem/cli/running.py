@@ -48,7 +48,7 @@ def run(
     interrupt_on_termination()
     done = memory.run(routine, harness=harness, command=command, model=model, force=force)
     report(done, as_json, lambda each: each.message if each.reason != "undelivered" else "")
-    _sum_up(done)
+    sum_up(done)
 
 
 @click.command()
@@ -70,7 +70,7 @@ def begin(folder: Path, routine: str, force: bool, as_json: bool) -> None:
         complain(f"{begun_mark(done.id)}. End it with `mdmem finish` by {done.deadline:%H:%M}.")
     report(done, as_json, lambda each: "" if isinstance(each, Run) else each.prompt)
     if isinstance(done, Run):
-        _sum_up(done)
+        sum_up(done)
 
 
 @click.command()
@@ -88,10 +88,10 @@ def finish(folder: Path, message: str, as_json: bool) -> None:
     report(done, as_json, lambda each: "" if isinstance(each, Run) else each.prompt)
     if not isinstance(done, Run):
         sys.exit(1)
-    _sum_up(done)
+    sum_up(done)
 
 
-def _sum_up(done: Run) -> None:
+def sum_up(done: Run) -> None:
     from mdmem.run.ending import summary
 
     complain("\n".join(summary(done)))

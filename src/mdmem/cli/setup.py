@@ -17,6 +17,7 @@ from mdmem.store.config import pack_names
 from mdmem.store.history import one_line_log
 
 _TEMPLATES = ["basic", *pack_names()]
+_FIRST_STEPS = ("run daily --dry-run", "run daily --harness claude")
 
 
 @click.command()
@@ -31,10 +32,9 @@ def init(folder: Path, directory: Path, template: str, as_json: bool) -> None:
     """
     folder = (folder / directory.expanduser()).resolve()
     pack = None if template == "basic" else load_pack(template)
-    files, routine = (pack.template, pack.first_routine) if pack else (BASIC, "daily")
+    files, steps = (pack.template, pack.first_steps) if pack else (BASIC, _FIRST_STEPS)
     created = create_from_template(folder, files, template)
-    run = f"{_mdmem(folder)} run {routine}"
-    advice = table([[f"  {run} --dry-run", "# see its prompt"], [f"  {run} --harness claude", ""]])
+    advice = "\n".join(f"  {_mdmem(folder)} {step}" for step in steps)
     text = f"Created a memory in {folder} with {len(created)} files. Next:\n\n{advice}"
     report({"path": folder, "files": created}, as_json, lambda _: text)
 

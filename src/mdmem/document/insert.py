@@ -27,11 +27,11 @@ class Addition(NamedTuple):
     """The heading that its row or item stood under."""
 
 
-def insert(log: Log, additions: Sequence[Addition]) -> str:
+def insert(log: Log, additions: Sequence[Addition], style: Style | None = None) -> str:
     """The log's text with `additions`, which come oldest first."""
     if not additions:
         return log.text
-    style = style_of(log)
+    style = style or style_of(log)
     composed = [Addition(each.draft) for each in additions]
     attempts = [additions] if any(each.original for each in additions) else []
     for attempt in [*attempts, composed] if log.newest_first else attempts:

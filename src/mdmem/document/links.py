@@ -67,14 +67,19 @@ def without_code(text: str) -> str:
     return _INLINE_CODE.sub(lambda found: _blank(found[0]), text)
 
 
-def has_place(text: str, place: str) -> bool:
+def headings_of(text: str) -> set[str]:
+    """For `has_place`."""
+    return {_bare(block.text) for block in blocks(text) if block.shape == "heading"}
+
+
+def has_place(text: str, headings: set[str], place: str) -> bool:
     """Whether a page has this heading, however it is punctuated, or this block or anchor."""
     if place.startswith("^") or re.fullmatch(r"L\d+(?:-L?\d+)?|top", place):
         return not place.startswith("^") or place in text
-    headings = {_bare(block.text) for block in blocks(text) if block.shape == "heading"}
     last = place.rpartition("#")[2]
-    is_anchor = any(each.format(place) in text for each in ('="{}"', "='{}'", "{{#{}}}"))
-    return is_anchor or bool({_bare(last), _bare(re.sub(r"-\d+$", "", last))} & headings)
+    if {_bare(last), _bare(re.sub(r"-\d+$", "", last))} & headings:
+        return True
+    return any(each.format(place) in text for each in ('="{}"', "='{}'", "{{#{}}}"))
 
 
 def properties(text: str, *keys: str) -> list[str]:

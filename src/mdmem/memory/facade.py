@@ -154,7 +154,7 @@ class Memory:
         since: dt.date | str | None = None,
         until: dt.date | str | None = None,
     ) -> list[Entry]:
-        """The best entries, each with its amendments. `file` may be a folder or a glob."""
+        """The best entries, each after its amendments. `file` may be a folder or a glob."""
         from mdmem.recall.search import search
 
         if limit < 1:
@@ -212,15 +212,23 @@ class Memory:
     def prompt(self, routine: str) -> str:
         """The prompt that a run of `routine` would get now. Nothing is run or saved."""
         from mdmem import clock
-        from mdmem.run.prompt import act_prompt, reading_for
+        from mdmem.run.consolidation import task_of
+        from mdmem.run.prompt import act_prompt, briefed_reading
         from mdmem.run.routine import load_routine
+        from mdmem.run.task import NothingNewError
 
         with access(self._folder) as opened:
             opened.home.fetch()
             memory = _warning_of_unseen_work(opened, opened.latest())
             found = load_routine(memory, routine)
-            context = self._context(opened.cache, memory, reading_for(found, memory.config.budget))
-            return act_prompt(context, found, clock.now(memory.config.timezone))
+            try:
+                brief = task_of(found).brief(memory, opened.cache)
+            except NothingNewError as error:
+                raise MdmemError(f"A run of {found.name} would be skipped. {error}") from None
+            context = self._context(
+                opened.cache, memory, briefed_reading(found, memory.config.budget, brief)
+            )
+            return act_prompt(context, found, clock.now(memory.config.timezone), texts=brief.texts)
 
     def _context(self, cache: Path, memory: Files, wanted: Reading) -> Context:
         from mdmem.recall.context import build_context

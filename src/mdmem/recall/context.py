@@ -56,6 +56,7 @@ class Reading(NamedTuple):
     query: str = ""
     rules: bool = True
     """False if the harness reads CLAUDE.md itself."""
+    without: Sequence[str] = ()
 
 
 def build_context(
@@ -118,7 +119,8 @@ def uncut_tokens(memory: Files, reading: Reading) -> dict[str, int]:
 
 
 def _is_read(path: str, reading: Reading) -> bool:
-    return reading.reads is None or matches(path, reading.reads)
+    is_wanted = reading.reads is None or matches(path, reading.reads)
+    return is_wanted and not matches(path, reading.without)
 
 
 def _read_whole(memory: Files, reading: Reading) -> tuple[dict[str, str], str]:

@@ -131,6 +131,14 @@ class Index:
         query = "SELECT unit FROM units WHERE file = ? ORDER BY position"
         return [unit for (unit,) in self.database.execute(query, [file.file])]
 
+    def dates_in(self, file: File) -> list[tuple[int, str]]:
+        """Its entries in order, each with its date or with nothing."""
+        query = (
+            "SELECT unit, coalesce(date, '') FROM units WHERE file = ? AND is_entry ORDER BY "
+            "position"
+        )
+        return self.database.execute(query, [file.file]).fetchall()
+
     def newest_first(self, files: Iterable[File]) -> Iterator[int]:
         """By date, since logs grow at both ends. A file is read only when its turn may be next."""
         waiting = sorted(files, key=lambda file: (file.newest or "", file.age))

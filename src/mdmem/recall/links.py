@@ -4,7 +4,7 @@ import posixpath
 import unicodedata
 from functools import cached_property, lru_cache
 
-from mdmem.document.links import Link, has_place, properties
+from mdmem.document.links import Link, has_place, headings_of, properties
 from mdmem.store.config import is_markdown
 from mdmem.store.files import ContentError, Files
 
@@ -13,23 +13,26 @@ class Links:
     def __init__(self, files: Files) -> None:
         self._files, self._paths = files, files.paths()
         self._text = lru_cache(maxsize=256)(files.text_if_any)
+        self._headings = lru_cache(maxsize=256)(lambda path: headings_of(self._text(path) or ""))
         self._by_path = {_folded(path): path for path in self._paths}
         self._by_name: dict[str, list[str]] = {}
         for path in self._paths:
             self._by_name.setdefault(_folded(posixpath.basename(path)), []).append(path)
 
-    def follow(self, source: str, link: Link) -> str | None:
+    def follow(self, source: str, link: Link, prefer_sources: bool = False) -> str | None:
         """The file or folder that a link in `source` leads to, if it is there."""
         if not link.target:
             return source
         folder = posixpath.dirname(self._files.config.log_of(source))
+        if prefer_sources and "/" not in link.target:  # Its summary may well have the same name.
+            return self._named(folder, link, prefer_sources)
         near = posixpath.normpath(posixpath.join(folder, link.target)).lstrip("/")
         for path in (near, posixpath.normpath(link.target).lstrip("/")):
             for each in (f"{path}.md", path):
                 if found := self._by_path.get(_folded(each)):
                     return found
         if link.is_wiki or "/" not in link.target:
-            return self._named(folder, link)
+            return self._named(folder, link, prefer_sources)
         return near if _folded(near) in self._folders or near == "." else None
 
     def fault(self, source: str, link: Link) -> str | None:
@@ -40,12 +43,14 @@ class Links:
                 return None
             return f"{link.source[:200]} leads to no {'page' if link.is_wiki else 'file'}."
         if link.place and is_markdown(path):
-            texts = (self._text(each) or "" for each in (path, *self._archives(path)))
-            if not any(has_place(text, link.place) for text in texts):
+            parts = (path, *self._archives(path))
+            if not any(
+                has_place(self._text(p) or "", self._headings(p), link.place) for p in parts
+            ):
                 return f"{link.source[:200]} names a heading that {path} lacks."
         return None
 
-    def _named(self, folder: str, link: Link) -> str | None:
+    def _named(self, folder: str, link: Link, prefer_sources: bool) -> str | None:
         """A name can be anywhere. Of several, the one beside the link wins, then the least deep."""
         target = _folded(link.target).strip("/")
         found = [
@@ -58,7 +63,11 @@ class Links:
         kind_of = self._files.config.kind_of
         return min(
             found,
-            key=lambda p: (kind_of(p) == "source", posixpath.dirname(p) != folder, p.count("/")),
+            key=lambda p: (
+                (kind_of(p) == "source") != prefer_sources,
+                posixpath.dirname(p) != folder,
+                p.count("/"),
+            ),
             default=None,
         )
 

@@ -15,7 +15,7 @@ _MOST_MISSES = 60
 
 
 class Pick(NamedTuple):
-    """An entry with its amendments, as the context shows it."""
+    """An entry as the context shows it: under its amendments, with the one in force first."""
 
     units: list[int]
     file: File
@@ -98,7 +98,7 @@ class Packing:
 
     def _whole(self, units: list[int], allowance: int) -> Pick | None:
         entries = list(map(self._index.entry, units))
-        text = "".join(_shown(entry.text) for entry in entries)
+        text = "".join(_shown(entry.text) for entry in reversed(entries))
         return self._pick(units, entries[0], text, allowance, is_whole=True)
 
     def _excerpt(self, units: list[int], allowance: int) -> Pick | None:
@@ -106,7 +106,7 @@ class Packing:
             return None
         entries = list(map(self._index.entry, units))
         mark = f"[An excerpt. `mdmem show {entries[0].id}` has all of it.]\n"
-        parts = [entries[0], *entries[1:][-1:]]  # The latest amendment is the one in force.
+        parts = [*entries[1:][-1:], entries[0]]
         size = allowance * 4
         while size > 20:
             cut = (

@@ -23,7 +23,10 @@ def search(
     within: tuple[str | None, dt.date | None, dt.date | None],
     progress: Progress,
 ) -> list[Entry]:
-    """The best entries, each with its amendments. `within` is a path or glob, and two dates."""
+    """The best entries, each after its amendments, the latest of which is in force.
+
+    `within` is a path or glob, and two dates.
+    """
     pattern, since, until = within
 
     def work(index: Index) -> list[Entry]:
@@ -37,9 +40,8 @@ def search(
                 advice = did_you_mean(pattern, {file.log for file in known})
                 raise UsageError(f"No memory file matches {pattern}. {advice}")
         scope = Scope(files, since, until)
-        return list(
-            map(index.threaded, ranked(cache, index, memory.config, query, scope, limit, progress))
-        )
+        units = ranked(cache, index, memory.config, query, scope, limit, progress)
+        return [e for hit in map(index.threaded, units) for e in (*hit.amendments[::-1], hit)]
 
     return with_index(cache, memory, work, progress)
 

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 import unicodedata
+from collections import Counter
 
 STOP_WORDS = frozenset(
     """
@@ -60,3 +61,12 @@ def marks_of(date: dt.date) -> list[str]:
         *date_marks(date.year, date.month, date.day),
         *date_marks(None, date.month, date.day),
     ]
+
+
+def telling_words(text: str, count: int = 30) -> str:
+    """A query for what a long text is about: the words that it uses most, the long ones first."""
+    found = Counter(re.findall(r"[^\W\d_]{3,30}", text.lower()))
+    words = (word for word in found if word not in STOP_WORDS)
+    return " ".join(
+        sorted(words, key=lambda word: (-found[word] * min(len(word), 8), word))[:count]
+    )

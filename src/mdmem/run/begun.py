@@ -10,6 +10,7 @@ from mdmem.errors import MdmemError
 from mdmem.harness.turn import Failure
 from mdmem.run.chats import leave_out
 from mdmem.run.checkout_session import CheckoutSession
+from mdmem.run.consolidation import task_of
 from mdmem.run.ending import RepairNeededError, clear_up, end_run, judge_writes, run_so_far
 from mdmem.run.ledger import Run
 from mdmem.run.notify import outcomes_to_tell, send_owed
@@ -21,7 +22,7 @@ from mdmem.run.routine import Routine, load_routine
 from mdmem.store.home import Home
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
-from mdmem.store.stage import Report
+from mdmem.store.stage import Stage
 from mdmem.system import replace_file
 
 
@@ -67,7 +68,7 @@ def begin_routine(
             prompt = opening.prompt(opening.read(opening.lock()))
         except RunFailedError as stop:
             failure = stop.failure
-            run = end_run(session, run_so_far(terms), lambda report: failure)
+            run = end_run(session, run_so_far(terms), lambda stage: failure)
             clear_up(session, run)
         else:
             (session.record.folder / "act.prompt").write_text(prompt, "utf-8", "replace")
@@ -105,15 +106,17 @@ def _finish(session: CheckoutSession, message: str) -> Begun | Run:
     terms.notifies = terms.notifies or outcomes_to_tell(routine)
     terms.message = f"{terms.message}\n\n{since}".strip()
     refused: list[str] = []
+    task = task_of(routine)
+    task.brief(session.workspace.start, session.home.repo.private)  # As its agent was shown.
 
-    def judge(report: Report) -> Failure | None:
-        refused[:] = (path for path, _ in report.refused)
+    def judge(stage: Stage) -> Failure | None:
+        refused[:] = (path for path, _ in stage.report.refused)
         if now.timestamp() > terms.deadline:
             detail = (
                 f"It was finished after its {routine.timeout:g} s. Raise the routine's `timeout`."
             )
             return Failure("timeout", detail)
-        return judge_writes(session, routine, report)
+        return judge_writes(session, routine, task, since, stage)
 
     seconds = round((now - dt.datetime.fromisoformat(terms.started)).total_seconds(), 2)
     try:

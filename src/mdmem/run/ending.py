@@ -15,8 +15,9 @@ from mdmem.run.notify import owe
 from mdmem.run.record import Terms
 from mdmem.run.routine import Routine
 from mdmem.run.session import Session
+from mdmem.run.task import NOTHING_NEW, Task
 from mdmem.store.files import FILE_LIMIT
-from mdmem.store.paths import stays_inside
+from mdmem.store.paths import listed, stays_inside
 from mdmem.store.secrets import redact
 from mdmem.store.stage import Refusal, Report, Stage
 from mdmem.store.write import save
@@ -25,6 +26,7 @@ from mdmem.system import replace_file
 CLOSED = "market-closed"
 """The reason of a run that is skipped by its calendar."""
 
+_SKIPS = (CLOSED, NOTHING_NEW)
 _MESSAGE_LENGTH = 20_000
 _DETAIL_LENGTH = 1000
 _LISTED = 50
@@ -54,15 +56,30 @@ def run_so_far(terms: Terms) -> Run:
     )
 
 
-def judge_writes(session: Session, routine: Routine, report: Report) -> Failure | None:
+def judge_writes(
+    session: Session, routine: Routine, task: Task, message: str, stage: Stage
+) -> Failure | None:
     """The diff decides whether the agent wrote, never its exit code or its words."""
-    missing = routine.unwritten(report.wrote)
+    report = stage.report
+    missing, report.faults = routine.unwritten(report.wrote), task.faults(stage, message)
     if failure := lock_failure(session.locks.lost()):
         return failure
-    if (missing or report.conflicts) and session.terms.phase != "repair":
+    is_unsound = report.mendable or report.faults
+    if (missing or is_unsound or report.conflicts) and session.terms.phase != "repair":
         raise RepairNeededError(report)
-    detail = f"Nothing was written to {', '.join(missing)}, even after a repair turn."
-    return Failure("no-write", detail) if missing else None
+    if report.mendable:
+        return Failure(
+            "unsound",
+            f"{listed(sorted(report.mendable))} could not be saved, even after a repair turn.",
+        )
+    if missing:
+        return Failure(
+            "no-write", f"Nothing was written to {', '.join(missing)}, even after a repair turn."
+        )
+    if report.faults:
+        return Failure("unsound", f"A repair turn did not put this right: {report.faults[0]}")
+    task.conclude(stage)
+    return None
 
 
 def lock_failure(lost: set[str]) -> Failure | None:
@@ -74,7 +91,7 @@ def lock_failure(lost: set[str]) -> Failure | None:
 
 
 def end_run(
-    session: Session, run: Run, judge: Callable[[Report], Failure | None], *, crashed: bool = False
+    session: Session, run: Run, judge: Callable[[Stage], Failure | None], *, crashed: bool = False
 ) -> Run:
     """Saves the agent's changes and the ledger entry in one commit. `judge` decides the outcome."""
 
@@ -93,12 +110,12 @@ def end_run(
             stage.report.conflicts.clear()
             return recorded
         report = stage.report
-        failure = judge(report)
+        failure = judge(stage)
         conflicts = {path: None for path, _ in report.conflicts}
         notes = [*run.notes, *report.notes, *(_unsettled(path) for path in conflicts)]
         ended = replace(
             run,
-            outcome="ok" if not failure else "skipped" if failure.reason == CLOSED else "failed",
+            outcome="ok" if not failure else "skipped" if failure.reason in _SKIPS else "failed",
             reason=failure and failure.reason,
             detail=failure and safe(failure.detail)[:_DETAIL_LENGTH],
             wrote=tuple(map(safe, sorted(report.wrote))),
@@ -153,7 +170,8 @@ def summary(run: Run) -> list[str]:
     if run.kept_out:
         lines.append(f"What was not saved is kept in .git/mdmem/runs/{run.id}/kept-out.")
     if run.outcome == "skipped":
-        return [f"Run {run.id} is skipped. {run.detail} `--force` runs it all the same."]
+        advice = " `--force` runs it all the same." * (run.reason == CLOSED)
+        return [f"Run {run.id} is skipped. {run.detail}{advice}"]
     if run.outcome == "failed":
         return [*lines, *run.notes, f"Run {run.id} failed ({run.reason}). {run.detail}"]
     wrote = ", ".join(run.wrote) or "only its ledger entry"

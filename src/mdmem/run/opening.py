@@ -13,18 +13,19 @@ from pathlib import Path
 from mdmem import clock
 from mdmem.errors import MdmemError
 from mdmem.harness.turn import Failure
-from mdmem.recall.context import BudgetError, Context, build_context
+from mdmem.recall.context import Context, build_context
 from mdmem.run.agent import Agent
 from mdmem.run.calendar import CLOSE, NEW_YORK, closing_time, why_closed
 from mdmem.run.checkout_session import session_of
+from mdmem.run.consolidation import task_of
 from mdmem.run.ending import CLOSED, lock_failure
 from mdmem.run.notify import addresses, outcomes_to_tell, send
 from mdmem.run.packs import packs_of
-from mdmem.run.prompt import act_prompt, reading_for
+from mdmem.run.prompt import act_prompt, briefed_reading
 from mdmem.run.record import Terms, workspace_path
 from mdmem.run.recovery import is_unrecovered
 from mdmem.run.routine import Routine
-from mdmem.store.files import ContentError
+from mdmem.run.task import NOTHING_NEW, Brief, NothingNewError, Task
 from mdmem.store.holder import Holder
 from mdmem.store.home import Home
 from mdmem.store.locks import LockedError
@@ -50,6 +51,7 @@ class Occasion:
     slot: dt.datetime | None = None
     force: bool = False
     """Whether it runs on a day that its calendar skips."""
+    task: Task | None = None
 
 
 class Opening:
@@ -66,6 +68,7 @@ class Opening:
     ) -> None:
         self.routine, self._progress = routine, progress
         self.now = clock.now(memory.config.timezone).replace(microsecond=0)
+        self.task, self.brief = occasion.task or task_of(routine), Brief()
         self._packs, self._facts = packs_of(memory.config), dict[str, str]()
         read_only = (pack.read_only(memory.config, routine) for pack in self._packs)
         reasons = {path: reason for each in read_only for path, reason in each.items()}
@@ -81,10 +84,11 @@ class Opening:
             may_write=None if routine.writable is None else list(routine.writable),
             secrets=list(secrets_in(os.environ, (*routine.needs, *routine.pass_env))),
             holder=Holder.here(run_id, what).description,
-            locks=routine.locks(memory),
+            locks=self.task.locks(routine, memory),
             notifies=outcomes_to_tell(routine),
             slot=occasion.slot.isoformat() if occasion.slot else None,
             read_only=reasons,
+            must_cite=bool(routine.consolidates),
             model=agent.options.model if agent else None,
             litter=list(agent.harness.litter) if agent else [],
             begun=not agent,
@@ -149,22 +153,30 @@ class Opening:
             session.terms.notes += briefing.notes
 
     def read(self, memory: Snapshot) -> Context:
-        session = self.session
+        session, cache, budget = self.session, self.session.home.repo.private, memory.config.budget
         try:
-            reading = reading_for(self.routine, memory.config.budget)
-            context = build_context(session.home.repo.private, memory, reading, self._progress)
-        except (BudgetError, ContentError) as error:
+            self.brief = self.task.brief(memory, cache)
+            reading = briefed_reading(self.routine, budget, self.brief)
+            context = build_context(cache, memory, reading, self._progress)
+        except NothingNewError as error:
+            raise RunFailedError(Failure(NOTHING_NEW, str(error))) from None
+        except MdmemError as error:
             raise RunFailedError(Failure("unreadable", str(error))) from None
         session.open_workspace(memory.commit, _tells_to_use_git(memory, self.routine))
-        session.terms.context_tokens = context.tokens
+        session.terms.context_tokens = context.tokens + budget - reading.budget
         session.terms.notes += context.warnings
-        self._progress(f"read: {context.tokens:,} of {context.budget:,} tokens")
+        self._progress(f"read: {session.terms.context_tokens:,} of {budget:,} tokens")
         return context
 
     def prompt(self, context: Context) -> str:
         terms = self.session.terms
         prompt = act_prompt(
-            context, self.routine, self.now, self._facts, terms.id if terms.begun else None
+            context,
+            self.routine,
+            self.now,
+            self._facts,
+            terms.id if terms.begun else None,
+            self.brief.texts,
         )
         terms.prompt_hash = hashlib.sha256(prompt.encode("utf-8", "replace")).hexdigest()
         return prompt

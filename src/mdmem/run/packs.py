@@ -37,7 +37,8 @@ class Pack(Protocol):
     """The object `PACK` in a pack's module `pack`."""
 
     template: Path
-    first_routine: str
+    first_steps: Sequence[str]
+    """The commands that `init` suggests."""
     command: str
     """Its group of commands, which a run may use."""
 

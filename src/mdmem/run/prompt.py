@@ -9,7 +9,9 @@ from mdmem.document.conflict import Conflict
 from mdmem.harness.turn import Reply
 from mdmem.recall.context import Context, Reading
 from mdmem.recall.quoting import escaped, tagged
+from mdmem.recall.tokens import count_tokens
 from mdmem.run.routine import Routine
+from mdmem.run.task import Brief
 from mdmem.store.stage import Report
 
 _PROMPTS = Path(__file__).parent / "prompts"
@@ -20,12 +22,19 @@ def reading_for(routine: Routine, budget: int, query: str = "") -> Reading:
     return Reading(budget, routine.reads, routine.skills, routine.prompt, query)
 
 
+def briefed_reading(routine: Routine, budget: int, brief: Brief) -> Reading:
+    """The context gets what the brief's texts leave of the budget."""
+    left = budget - count_tokens(shown_whole(brief.texts))
+    return reading_for(routine, left, brief.query)._replace(without=brief.without)
+
+
 def act_prompt(
     context: Context,
     routine: Routine,
     now: dt.datetime,
     facts: Mapping[str, str] | None = None,
     begun: str | None = None,
+    texts: Mapping[str, str] | None = None,
 ) -> str:
     """The context comes first, so that it can be cached. `begun` is a self-started run's id."""
     sentences = []
@@ -36,10 +45,15 @@ def act_prompt(
     if routine.writable is not None:
         sentences.append(f"You may change only: {', '.join(routine.writable) or 'nothing'}.")
     told = "".join(_data(about, text) for about, text in (facts or {}).items())
+    told += shown_whole(texts or {})
     prompt = _filled("act.md", context, routine, now, writes=" ".join(sentences), facts=told)
     if begun is None:
         return prompt
     return f"{prompt}\n{fill('begun.md', mark=begun_mark(begun), seconds=f'{routine.timeout:g}')}"
+
+
+def shown_whole(texts: Mapping[str, str]) -> str:
+    return "".join(tagged("data", escaped(text), about=about) for about, text in texts.items())
 
 
 def begun_mark(run_id: str) -> str:
@@ -59,6 +73,7 @@ def repair_prompt(
     reply: Reply,
     report: Report,
     written: Mapping[str, str],
+    texts: Mapping[str, str],
 ) -> str:
     """Says what is missing, and shows the agent what it did and said."""
     steps = "\n".join(action[:400] for action in reply.actions)
@@ -70,6 +85,7 @@ def repair_prompt(
         ),
         _data("your steps", steps[-2 * _SHOWN :]) if steps else "",
         _data("your last message", reply.message[-_SHOWN:] or "None."),
+        shown_whole(texts),
     ]
     values = {"problems": _problems(routine, report), "history": "".join(history)}
     return _filled("repair.md", context, routine, now, **values)
@@ -78,7 +94,9 @@ def repair_prompt(
 def _problems(routine: Routine, report: Report) -> str:
     problems = [f"- You still have to write to {each}." for each in routine.unwritten(report.wrote)]
     problems += [f"- Your change to {path} was not saved: {why}." for path, why in report.refused]
-    problems = [escaped(problem) for problem in problems]
+    problems = [escaped(problem) for problem in (*problems, *(f"- {f}" for f in report.faults))]
+    replaced = {f"the text of {p} that your note replaced": t for p, t in report.mendable.items()}
+    problems += [_data(about, text, 10 * _SHOWN) for about, text in replaced.items() if text]
     return "\n".join([*problems, *(_conflict(path, each) for path, each in report.conflicts)])
 
 
@@ -91,8 +109,8 @@ def _conflict(path: str, conflict: Conflict) -> str:
     )
 
 
-def _data(what: str, text: str) -> str:
-    shortened = text[: 2 * _SHOWN] + ("\n[cut short]" if len(text) > 2 * _SHOWN else "")
+def _data(what: str, text: str, most: int = 2 * _SHOWN) -> str:
+    shortened = text[:most] + ("\n[cut short]" if len(text) > most else "")
     return tagged("data", escaped(shortened), about=what)
 
 

@@ -36,6 +36,8 @@ class Terms:
     """The commit in the workspace, once that is complete."""
     phase: str = "read"
     read_only: dict[str, str] = field(default_factory=dict)
+    must_cite: bool = False
+    """Whether each new claim in its pages has to cite an entry."""
     slot: str | None = None
     model: str | None = None
     litter: list[str] = field(default_factory=list)

@@ -18,7 +18,7 @@ KEYS = (
     *("description", "schedule", "cron", "calendar", "reads", "skills"),
     *("writes", "may_write", "needs", "timeout"),
     *("harness", "model", "args", "allow", "pass_env"),
-    *("timezone", "grace", "retries", "notify"),
+    *("timezone", "grace", "retries", "notify", "consolidates"),
 )
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _LONGEST = 30 * 24 * 3600
@@ -37,6 +37,8 @@ class Routine:
     """The paths of its skills."""
     writes: tuple[str, ...] | None = None
     may_write: tuple[str, ...] | None = None
+    consolidates: tuple[str, ...] = ()
+    """The logs whose new entries it is given."""
     needs: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
     """Those of a pack's keys that its agent is given."""
@@ -120,6 +122,7 @@ def load_routine(files: Files, name: str) -> Routine:
         ),
         writes=_memory(files, at("writes"), settings, "writes"),
         may_write=_memory(files, at("may_write"), settings, "may_write"),
+        consolidates=_logs(files, at("consolidates"), settings),
         needs=_variables(path, settings, "needs"),
         pass_env=_variables(path, {"pass_env": [*shared.pass_env], **settings}, "pass_env"),
         schedule=_cron_lines(settings.get("cron", settings.get("schedule"))),
@@ -221,6 +224,14 @@ def _memory(
                 f"{path}: {key} names {each}, which is not a memory file, so no run may change it. "
                 f"Correct the name, or give the file a kind in {CONFIG}."
             )
+    return patterns
+
+
+def _logs(files: Files, path: str, settings: Mapping[str, object]) -> tuple[str, ...]:
+    patterns = _memory(files, path, settings, "consolidates") or ()
+    for each in patterns:
+        if each.endswith(".md") and not is_glob(each) and files.config.kind_of(each) != "log":
+            raise UsageError(f"{path}: consolidates names {each}, which is not a log. Name logs.")
     return patterns
 
 

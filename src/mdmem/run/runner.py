@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from mdmem.harness.turn import Failure, Reply
 from mdmem.recall.context import Context
@@ -16,7 +15,7 @@ from mdmem.run.prompt import repair_prompt
 from mdmem.run.routine import Routine
 from mdmem.store.home import Home
 from mdmem.store.snapshot import Snapshot
-from mdmem.store.stage import Report
+from mdmem.store.stage import Report, Stage
 
 
 def run_routine(
@@ -61,16 +60,19 @@ class _Runner:
         self._take_turn("act", prompt)
 
     def write(self, context: Context) -> Run:
-        judge = partial(judge_writes, self._session, self._routine)
         self._progress("write: checking the changes")
         try:
-            return self._end(judge)
+            return self._end(self._judge)
         except RepairNeededError as needed:
             self._repair(context, needed.report)
-        return self._end(judge)
+        return self._end(self._judge)
 
     def fail(self, failure: Failure) -> Run:
-        return self._end(lambda report: failure)
+        return self._end(lambda stage: failure)
+
+    def _judge(self, stage: Stage) -> Failure | None:
+        task, message = self._opening.task, self._replies[-1].message
+        return judge_writes(self._session, self._routine, task, message, stage)
 
     def _repair(self, context: Context, report: Report) -> None:
         self._progress("repair: one more turn, to complete the memory")
@@ -78,7 +80,9 @@ class _Runner:
         if report.conflicts:  # The agent has to see the other writer's version in the file.
             self._session.save(lambda stage: None)
         now, reply = self._opening.now, self._replies[0]
-        prompt = repair_prompt(context, self._routine, now, reply, report, written)
+        prompt = repair_prompt(
+            context, self._routine, now, reply, report, written, self._opening.brief.texts
+        )
         self._take_turn("repair", prompt)
 
     def _take_turn(self, phase: str, prompt: str) -> None:
@@ -87,7 +91,7 @@ class _Runner:
         if reply.failure:
             raise RunFailedError(reply.failure)
 
-    def _end(self, judge: Callable[[Report], Failure | None]) -> Run:
+    def _end(self, judge: Callable[[Stage], Failure | None]) -> Run:
         replies = self._replies
         run = replace(
             run_so_far(self._session.terms),

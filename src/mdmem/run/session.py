@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from mdmem.document.conflict import Conflict
 from mdmem.document.encoding import Decoded, decode
 from mdmem.document.entry import gist
 from mdmem.errors import MdmemError
+from mdmem.run.consolidation import vet_claims
 from mdmem.run.record import Progress, Record, Terms, Unsettled
 from mdmem.store import history
 from mdmem.store.apply import Edit, apply_edits, differ_in_words
@@ -157,6 +158,7 @@ class Session:
             read_only=terms.read_only,
             secrets=tuple({*terms.secrets, *secrets_in(os.environ)}),
             trailers={history.RUN: terms.id, history.ROUTINE: terms.routine},
+            vet=partial(vet_claims, self.home.repo.private) if terms.must_cite else None,
         )
 
     def _changes(self, progress: Progress, crashed: bool = False) -> list[Edit | Refusal]:

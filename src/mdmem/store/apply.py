@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from mdmem.document.conflict import Conflict
+from mdmem.document.elision import find_elision
 from mdmem.document.encoding import BOM, Decoded, decode, decode_revision
 from mdmem.document.log import Log
 from mdmem.document.revision import apply_revision
 from mdmem.document.seal import has_conflict_markers
 from mdmem.store.config import Kind
 from mdmem.store.files import ContentError, as_text
+from mdmem.store.keepers import kept_files
 from mdmem.store.merge_file import merge_file
 from mdmem.store.permissions import refusal_to_rewrite
 from mdmem.store.stage import TOO_LARGE, Refusal, Stage, new_id
@@ -39,6 +41,10 @@ def apply_edits(
         if isinstance(edit, Refusal):
             stage.report.refused.append(edit)
             continue
+        if edit.path in kept_files(stage.config):
+            if not stage.writer.is_replay:
+                stage.note(f"{edit.path} is kept by mdmem, so it needs no edit.")
+            continue
         reason = refusal_to_rewrite(stage.tip, stage.config, stage.writer, edit.path)
         try:
             if edit.path in unlocked and not reason:
@@ -59,6 +65,8 @@ def _rewrite(stage: Stage, edit: Edit, kind: Kind | None) -> str | None:
         old = earlier.text
         if kind != "log" and has_conflict_markers(new.text) and not has_conflict_markers(old):
             return "it holds git conflict markers. Remove them and save again"
+        if kind in ("state", "page") and (reason := _unsound(stage, path, old, new.text)):
+            return reason
         after = new.encode(stage.redacted(path, new.text, old))
     if kind == "log":
         return _revise(stage, replace(edit, after=after), landed)
@@ -74,6 +82,21 @@ def _rewrite(stage: Stage, edit: Edit, kind: Kind | None) -> str | None:
     else:
         return _merge(stage, replace(edit, after=after), kind, landed)
     return None
+
+
+def _unsound(stage: Stage, path: str, before: str, after: str) -> str | None:
+    writer = stage.writer
+    if writer.is_replay:
+        return None
+    if elision := find_elision(before, after):
+        stage.report.mendable[path] = elision.replaced
+        return (
+            f"it has the note {elision.note[-120:]!r} in the place of text, which would be lost. "
+            "Write that text out in full, or delete it with no note"
+        )
+    if reason := writer.vet and writer.vet(stage.tip, before, after):
+        stage.report.mendable[path] = ""
+    return reason
 
 
 def _merge(stage: Stage, edit: Edit, kind: Kind | None, landed: bytes | None) -> str | None:

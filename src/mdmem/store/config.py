@@ -19,7 +19,7 @@ FORMAT = 1
 ROLLOVER = 100_000
 """Bytes at which mdmem's own logs roll over, and other logs on request, unless a size is set."""
 LEDGER = "runs/ledger.md"
-CLAIMS, ALERTS = "runs/schedule.json", "runs/alerts.json"
+CLAIMS, ALERTS, CONSOLIDATED = "runs/schedule.json", "runs/alerts.json", "runs/consolidated.json"
 OWN_LOGS = "runs/"
 """The folder of the logs that only mdmem writes, such as the ledger."""
 
@@ -89,7 +89,7 @@ class Config:
         folded = path.lower()
         if folded == CONFIG:
             return "rules"
-        if path in (CLAIMS, ALERTS):
+        if path in (CLAIMS, ALERTS, CONSOLIDATED):
             return None
         if is_own_log(path) or self.log_of(path) != path:
             return "log"

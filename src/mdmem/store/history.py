@@ -80,6 +80,23 @@ def revisions(
     return found
 
 
+def ages(repo: Repo, tip: str) -> dict[str, int]:
+    """For each file, how many commits ago it last changed."""
+    args = (
+        "-z",
+        "--name-only",
+        "--no-renames",
+        "--date-order",
+        "--no-show-signature",
+        "--format=%x01",
+    )
+    found: dict[str, int] = {}
+    for age, listing in enumerate(repo.git("log", *args, tip, "--").split("\x01")):
+        for path in filter(None, listing.removeprefix("\0\n").split("\0")):
+            found.setdefault(path, age)
+    return found
+
+
 def own_commits(repo: Repo, commits: Sequence[str]) -> set[str]:
     """Those that mdmem made. `commits` is as for `git log`."""
     return set(repo.git("rev-list", "--grep=^Mdmem-Format: ", *commits, "--").split())

@@ -1,7 +1,7 @@
 """Who is writing, and which files they may change."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from mdmem.errors import did_you_mean
@@ -26,6 +26,8 @@ class Writer:
     """The changes passed their checks before, and are being moved onto a newer tip."""
     secrets: tuple[Secret, ...] = field(default_factory=lambda: secrets_in(os.environ))
     trailers: Mapping[str, str] = field(default_factory=dict)
+    vet: Callable[[Snapshot, str, str], str | None] | None = None
+    """Given a page's text before and after, it says what is wrong with the rewrite."""
 
 
 def refusal_to_rewrite(tip: Snapshot, config: Config, writer: Writer, path: str) -> str | None:

@@ -3,6 +3,7 @@
 from mdmem.store.apply import Edit, apply_edits
 from mdmem.store.files import as_text
 from mdmem.store.history import LEASED
+from mdmem.store.keepers import keep_files
 from mdmem.store.permissions import Writer
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
@@ -29,6 +30,7 @@ def replay(repo: Repo, commits: list[str], tip: str | None) -> str | None:
             unlocked=[each.path for each in state if stage.read(each.path) != each.before],
         )
         stage.record_unmerged(commit)
+        keep_files(stage)
         if stage.files:
             format_ = "--format=%an%x00%ae%x00%aI%x00%B"
             about = repo.git("show", "-s", "--no-show-signature", format_, commit).split("\0")

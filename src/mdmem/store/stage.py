@@ -11,7 +11,7 @@ from mdmem.document.entry import ID_LENGTH, Entry, Marker, derive_id
 from mdmem.document.insert import Addition, insert
 from mdmem.document.log import Log
 from mdmem.document.revision import amendment, is_too_large
-from mdmem.document.style import Draft
+from mdmem.document.style import Draft, Style
 from mdmem.errors import UsageError
 from mdmem.store.conflicts import CONFLICTS, describe_conflict
 from mdmem.store.files import FILE_LIMIT, ContentError, as_text, too_large
@@ -41,6 +41,10 @@ class Report:
     refused: list[Refusal] = field(default_factory=list)
     conflicts: list[tuple[str, Conflict]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    mendable: dict[str, str] = field(default_factory=dict)
+    """The refused files that a repair turn can put right, each with any text that would help."""
+    faults: list[str] = field(default_factory=list)
+    """What else a repair turn is to put right."""
 
 
 def new_id() -> str:
@@ -52,6 +56,7 @@ class Stage:
 
     def __init__(self, repo: Repo, tip: Snapshot, writer: Writer) -> None:
         self._repo = repo
+        self.cache = repo.private
         self._markers = repo.private / "markers"
         self.tip = tip
         self.writer = writer
@@ -103,8 +108,10 @@ class Stage:
         self.add(self.config.log_of(entry.path), draft, own=own or entry.path == CONFLICTS)
         return draft.marker.id
 
-    def add(self, path: str, draft: Draft, *, own: bool = False) -> None:
-        """Adds a draft to a log, unless the log has its id."""
+    def add(
+        self, path: str, draft: Draft, *, own: bool = False, style: Style | None = None
+    ) -> None:
+        """Adds a draft to a log, unless the log has its id. By default it takes the log's style."""
         if not own:
             if reason := refusal_to_append(self.tip, self.config, self.writer, path):
                 raise UsageError(f"Can't add to {path}: {reason}.")
@@ -116,7 +123,7 @@ class Stage:
         if any(record.entry.id == draft.marker.id for record in log.records):
             return
         title, body = (self.redacted(path, readable(text)) for text in (draft.title, draft.body))
-        text = insert(log, [Addition(replace(draft, title=title, body=body))])
+        text = insert(log, [Addition(replace(draft, title=title, body=body))], style)
         self.put(path, stored.encode(text))
         if not own:
             self.report.wrote.add(path)

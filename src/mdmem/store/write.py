@@ -14,6 +14,7 @@ from mdmem.store import pending
 from mdmem.store.archive import roll_over_logs
 from mdmem.store.config import FORMAT, Config
 from mdmem.store.home import BlockedError, Home
+from mdmem.store.keepers import keep_files
 from mdmem.store.paths import listed
 from mdmem.store.permissions import Writer
 from mdmem.store.secrets import redact
@@ -100,6 +101,7 @@ def _catch_up(home: Home) -> tuple[str | None, str | None]:
 
 def _commit(home: Home, stage: Stage) -> str | None:
     stage.record_conflicts()
+    keep_files(stage)
     if (
         stage.rolls_over and not home.obstacle
     ):  # Offline, another clone might roll the same entries over.

@@ -39,11 +39,15 @@ def search(
     hits = Memory(folder).search(
         query, limit=min(limit, 50), file=file or None, since=since or None, until=until or None
     )
-    texts = (
-        "\n".join(around_match(each.text, query, 1500) for each in (hit, *hit.amendments))
+    found = (
+        as_data(
+            around_match(hit.text, query, 1500),
+            path=hit.path,
+            id=hit.id,
+            **({"amended_by": hit.amendments[-1].id} if hit.amendments else {}),
+        )
         for hit in hits
     )
-    found = (as_data(text, path=h.path, id=h.id) for h, text in zip(hits, texts, strict=True))
     return "".join(found) or "No match. Try fewer words, or other ones."
 
 
@@ -72,7 +76,7 @@ def append(folder: Path, file: str, text: str, title: str = "", key: str = "") -
 
 
 def amend(folder: Path, id: str, text: str) -> str:
-    """Correct the log entry that has this id, and save that. The entry itself stays."""
+    """Correct or supersede the log entry that has this id, and save that. The entry stays."""
     entry = Memory(folder).amend(id, text)
     return f"Saved {entry.id} in {entry.path}."
 

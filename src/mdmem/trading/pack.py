@@ -16,7 +16,7 @@ from mdmem.store.permissions import Writer
 
 class _Trading:
     template = Path(__file__).parent / "template"
-    first_routine = "pre-market"
+    first_steps: Sequence[str] = ("run pre-market --dry-run", "run pre-market --harness claude")
     command = "trade"
 
     def tools(self) -> Sequence[Tool]:

@@ -102,6 +102,7 @@ def _slots(
     slots = [
         (slot, routine)
         for routine in routines
+        if not routine.consolidates
         for slot in slots_after(routine, zone, start - second, end - second)
         if not routine.calendar or slot.astimezone(NEW_YORK).date() in days
     ]

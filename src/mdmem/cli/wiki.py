@@ -1,0 +1,124 @@
+"""The wiki pack's commands."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from mdmem.cli.arguments import TakesText
+from mdmem.cli.output import complain, json_option, report
+from mdmem.errors import UndeliveredError
+from mdmem.memory.access import access
+from mdmem.system import interrupt_on_termination
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def _agent_options(command: F) -> F:
+    harness = click.option("--harness", metavar="NAME", help="The agent, if not the repo's.")
+    model = click.option("--model", metavar="NAME", help="The model, as the harness names it.")
+    program = click.option("--command", metavar="CMD", help="Any program as the agent.")
+    return harness(model(program(command)))
+
+
+@click.group()
+def wiki() -> None:
+    """A wiki that a model keeps from your sources.
+
+    Example: mdmem wiki ingest paper.pdf
+    """
+
+
+@wiki.command()
+@click.argument("sources", metavar="PATH|URL...", nargs=-1, required=True)
+@click.option(
+    "-j", "--jobs", type=click.IntRange(1, 64), default=1, metavar="N", help="N at a time."
+)
+@click.option("--stored", is_flag=True, hidden=True, help="It is one job of a batch.")
+@_agent_options
+@json_option
+@click.pass_obj
+def ingest(
+    folder: Path,
+    /,
+    sources: tuple[str, ...],
+    jobs: int,
+    stored: bool,
+    as_json: bool,
+    **agent: str | None,
+) -> None:
+    """Store documents, and have the agent write pages from them. Run it again to resume.
+
+    Example: mdmem wiki ingest ~/papers https://example.com/post --jobs 4
+    """
+    from mdmem.wiki.batch import Batch
+    from mdmem.wiki.ingest import ingest_stored
+    from mdmem.wiki.runs import Choice, opened_wiki
+
+    interrupt_on_termination()
+    with access(folder) as opened:
+        if stored:
+            opened_wiki(opened, Choice(**agent))
+            done = [ingest_stored(opened, sources[0], Choice(**agent), lambda line: None)]
+        else:
+            done = Batch(opened, Choice(**agent), jobs, complain).ingest(folder, sources)
+    counts = Counter(each.outcome for each in done)
+    report(done, as_json, lambda _: ", ".join(f"{n} {outcome}" for outcome, n in counts.items()))
+    problems = [each.reason or "" for each in done if each.outcome in ("refused", "failed")]
+    if problems:
+        is_saved = all(each.startswith("undelivered") for each in problems)
+        sys.exit(UndeliveredError.exit_code if is_saved else 1)
+
+
+@wiki.command(cls=TakesText)
+@click.argument("words", metavar="QUESTION", nargs=-1, required=True)
+@click.option("--save", is_flag=True, help="File the answer as a page.")
+@_agent_options
+@json_option
+@click.pass_obj
+def query(
+    folder: Path, /, words: tuple[str, ...], save: bool, as_json: bool, **agent: str | None
+) -> None:
+    """Answer from the wiki, with citations that are checked.
+
+    Example: mdmem wiki query "Which sources disagree on cost?" --save
+    """
+    from mdmem.cli.running import sum_up
+    from mdmem.wiki import query as asking
+    from mdmem.wiki.runs import Choice
+
+    interrupt_on_termination()
+    with access(folder) as opened:
+        done = asking.query(opened, " ".join(words), save, Choice(**agent), complain)
+    report(done, as_json, lambda each: each.answer)
+    if save and done.answer and not done.page:
+        complain("It cites nothing, so it is not filed.")
+    sum_up(done.run)
+
+
+@wiki.command()
+@click.option("--deep", is_flag=True, help="Also have the agent look for contradictions and gaps.")
+@_agent_options
+@json_option
+@click.pass_obj
+def lint(folder: Path, /, deep: bool, as_json: bool, **agent: str | None) -> None:
+    """Find broken links, orphans, and pages that lack a source or are behind one.
+
+    Example: mdmem wiki lint --json
+    """
+    from mdmem.wiki.lint import lint_folder
+
+    found = lint_folder(folder)
+    if deep:
+        from mdmem.wiki.deep import lint_deeply
+        from mdmem.wiki.runs import Choice
+
+        interrupt_on_termination()
+        with access(folder) as opened:
+            found += lint_deeply(opened, Choice(**agent), complain)
+    lines = (f"{each.path}:{each.line}: {each.kind}: {each.message}" for each in found)
+    report(found, as_json, lambda _: "\n".join(lines))
+    sys.exit(1 if found else 0)

@@ -1,0 +1,37 @@
+"""The statements of a page, and the entries that they cite."""
+
+import re
+
+from mdmem.document.blocks import RULE, frontmatter_end, is_delimiter_row
+from mdmem.document.links import without_code
+
+# An order's id can end in twelve such digits too, after a dash.
+_ID = re.compile(r"(?<![\w/.=-])(?:(?<=[\[ ,])\d{12}(?=[\],])|(?!\d{12})[0-9a-f]{12})(?![\w/-])")
+_ITEM = re.compile(r"(?:[-*+]|\d+[.)]) |\|")
+
+
+def claims_in(text: str) -> list[str]:
+    """Each paragraph, top-level item and row. A line that only introduces a list is none."""
+    body = text[frontmatter_end(text) :]
+    lines, shown = body.split("\n"), without_code(body).split("\n")
+    claims: list[str] = []
+    is_open = False
+    for line, visible, following in zip(lines, shown, [*lines[1:], ""], strict=True):
+        is_header = line.startswith("|") and (is_delimiter_row(line) or is_delimiter_row(following))
+        if (
+            (not visible.strip() and not cited_ids(line))
+            or re.match(r"#{1,6} ", line)
+            or RULE.fullmatch(line)
+            or is_header
+        ):
+            is_open = False
+        elif claims and (line[0] in " \t" or (is_open and not _ITEM.match(line))):
+            claims[-1] += f"\n{line}"
+        else:
+            claims.append(line)
+            is_open = True
+    return [each for each in claims if not each.rstrip("*_ \r").endswith(":")]
+
+
+def cited_ids(text: str) -> list[str]:
+    return _ID.findall(text)

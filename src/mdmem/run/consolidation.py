@@ -1,0 +1,133 @@
+"""A routine that reads the logs' new entries, and keeps pages of what they add up to."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from mdmem.document.claims import cited_ids, claims_in
+from mdmem.document.entry import gist
+from mdmem.errors import MdmemError
+from mdmem.recall.excerpt import around_match
+from mdmem.recall.index import Index, with_index
+from mdmem.recall.quoting import escaped, plain
+from mdmem.recall.tokens import count_tokens
+from mdmem.recall.words import telling_words
+from mdmem.run.routine import Routine
+from mdmem.run.task import Brief, NothingNewError, Task, room_for_texts
+from mdmem.store.config import CONSOLIDATED
+from mdmem.store.paths import matches
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Stage
+
+_Counts = dict[str, dict[str, int]]
+"""For each log and day, how many of its entries have been read. So a rescued entry is new too."""
+
+
+class _Unread(NamedTuple):
+    day: str
+    log: str
+    place: int
+    """Among that log's entries of that day."""
+    unit: int
+
+
+def task_of(routine: Routine) -> Task:
+    return _Consolidation(routine) if routine.consolidates else Task()
+
+
+class _Consolidation(Task):
+    def __init__(self, routine: Routine) -> None:
+        self._routine, self._waiting = routine, 0
+        self._read: list[_Unread] = []
+
+    def brief(self, memory: Snapshot, cache: Path) -> Brief:
+        counts = _progress(memory.read(CONSOLIDATED)).get(self._routine.name, {})
+        room = room_for_texts(memory, self._routine)
+
+        def batch(index: Index) -> list[str]:
+            unread = sorted(_unread(index, self._routine.consolidates, counts))
+            texts, left = list[str](), room
+            for each in unread:
+                text = _shown(index, each.unit, room)
+                if (left := left - count_tokens(escaped(text))) < 0 and texts:
+                    break
+                texts.append(text)
+            self._read, self._waiting = unread[: len(texts)], len(unread) - len(texts)
+            return texts
+
+        if not (text := "".join(with_index(cache, memory, batch, lambda line: None))):
+            raise NothingNewError("No entry is new since it last ran.")
+        about = "the new entries, oldest first"
+        about += f"; {self._waiting} later ones wait for the next run" * bool(self._waiting)
+        return Brief({about: text}, telling_words(text))
+
+    def conclude(self, stage: Stage) -> None:
+        progress = _progress(stage.read(CONSOLIDATED))
+        counts = progress.setdefault(self._routine.name, {})
+        for each in self._read:
+            counts.setdefault(each.log, {})[each.day] = each.place + 1
+        stage.files[CONSOLIDATED] = (json.dumps(progress, indent=1, sort_keys=True) + "\n").encode()
+        if self._waiting:
+            stage.note(
+                f"It read {len(self._read)} entries, and {self._waiting} wait for its next run."
+            )
+
+
+def vet_claims(cache: Path, memory: Snapshot, before: str, after: str) -> str | None:
+    """Why a consolidated page can't be saved. What a person wrote there need cite nothing."""
+    if (size := count_tokens(after)) > (most := memory.config.budget // 4) and len(after) > len(
+        before
+    ):
+        return f"it takes {size:,} tokens, and may take {most:,}. Merge or drop claims, or split it"
+    old = set(map(gist, claims_in(before)))
+    new = [each for each in claims_in(after) if gist(each) not in old]
+    if bare := [each for each in new if not cited_ids(each)]:
+        return (
+            f"each claim has to cite an entry's id, as [3f9c1a7be204], and {gist(bare[0])[:80]!r} "
+            "does not"
+        )
+
+    def unknown(index: Index) -> list[str]:
+        ids = dict.fromkeys(each for claim in new for each in cited_ids(claim))
+        return [e for e in ids if not any(index.file_of(u).kind == "log" for u in index.with_id(e))]
+
+    missing = with_index(cache, memory, unknown, lambda line: None) if new else []
+    return f"no log has an entry with the id {', '.join(missing[:10])}" if missing else None
+
+
+def _unread(index: Index, patterns: tuple[str, ...], counts: _Counts) -> Iterator[_Unread]:
+    seen: Counter[tuple[str, str]] = Counter()
+    for file in sorted(index.files.values(), key=lambda each: each.age):
+        if file.kind == "log" and matches(file.log, patterns):
+            for unit, day in index.dates_in(file):
+                if seen[file.log, day] >= counts.get(file.log, {}).get(day, 0):
+                    yield _Unread(day, file.log, seen[file.log, day], unit)
+                seen[file.log, day] += 1
+
+
+def _shown(index: Index, unit: int, most: int) -> str:
+    entry, size = index.entry(unit), most * 4
+    later = [index.entry(each).id for each in index.thread(unit)[1:] if not entry.amends]
+    label = f"[{entry.id}] in {index.file_of(unit).log}"
+    label += f", since amended by [{later[-1]}]" if later else ""
+    text = whole = index.lead_of(unit) + plain(entry.text)
+    while count_tokens(text) > most - 100 and (size := size * 4 // 5) > 20:
+        text = (
+            f"{around_match(whole, '', size)}\n[An excerpt. `mdmem show {entry.id}` has all of it.]"
+        )
+    return f"{label}:\n{text.rstrip()}\n\n"
+
+
+def _progress(data: bytes | None) -> dict[str, _Counts]:
+    try:
+        return {
+            name: {log: {day: int(n) for day, n in days.items()} for log, days in logs.items()}
+            for name, logs in json.loads(data or b"{}").items()
+        }
+    except (ValueError, TypeError, AttributeError):
+        raise MdmemError(
+            f"{CONSOLIDATED} is not as mdmem wrote it. Restore it with git, or delete it to read "
+            "every entry again."
+        ) from None

@@ -1,0 +1,51 @@
+"""What a run is given to do on this occasion, beyond its routine: a source to read, say."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from mdmem.recall.context import Reading, uncut_tokens
+from mdmem.run.routine import Routine
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Stage
+
+NOTHING_NEW = "nothing-new"
+"""The reason of a run that is skipped because its task is done already."""
+
+
+class NothingNewError(Exception):
+    """The message is a sentence that says why there is nothing to do."""
+
+
+class Brief(NamedTuple):
+    texts: Mapping[str, str] = {}
+    """What the agent is shown whole, by what each is. They come out of the budget."""
+    query: str = ""
+    """What the context is to be about."""
+    without: tuple[str, ...] = ()
+    """Files that the context leaves out."""
+
+
+class Task:
+    """By itself, it adds nothing to the routine."""
+
+    def locks(self, routine: Routine, memory: Snapshot) -> list[str]:
+        return routine.locks(memory)
+
+    def brief(self, memory: Snapshot, cache: Path) -> Brief:
+        """Is called once the run has its locks."""
+        return Brief()
+
+    def faults(self, stage: Stage, message: str) -> list[str]:
+        """What is wrong with the work, as orders to the agent. `message` is its latest."""
+        return []
+
+    def conclude(self, stage: Stage) -> None:
+        """Stages what goes into the commit of a run that has succeeded."""
+
+
+def room_for_texts(memory: Snapshot, routine: Routine) -> int:
+    """Tokens for a brief's texts: the greater part of what the rules and state leave."""
+    budget = memory.config.budget
+    uncut = uncut_tokens(memory, Reading(budget, routine.reads, routine.skills))
+    return max((budget - sum(uncut.values())) * 11 // 20, 100)

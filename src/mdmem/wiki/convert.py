@@ -1,0 +1,116 @@
+"""A document's bytes as markdown. A refusal is a clause that gives the reason."""
+
+import io
+import logging
+import re
+import warnings
+from contextlib import suppress
+from importlib.util import find_spec
+from urllib.parse import urljoin
+
+from mdmem.document.encoding import decode
+from mdmem.errors import MdmemError
+from mdmem.recall.quoting import plain
+
+TEXT_LIMIT = 8 * 1024 * 1024
+_NOT_CONTENT = (
+    "script, style, noscript, template, svg, iframe, nav, button, head, a.headerlink, [hidden], "
+    "[aria-hidden=true], [role=navigation], body > header, body > footer, body > aside"
+)
+
+
+def as_markdown(
+    data: bytes, name: str, media_type: str = "", charset: str | None = None, url: str = ""
+) -> str:
+    """The content decides what it is, and then its type or its name."""
+    start, name = data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").lower(), name.lower()
+    if not data.strip():
+        raise MdmemError("it is empty")
+    if (
+        start.startswith(b"%pdf-")
+        or media_type == "application/pdf"
+        or (name.endswith(".pdf") and not media_type)
+    ):
+        text = _from_pdf(data)
+    elif (
+        "html" in media_type
+        or start.startswith((b"<!doctype html", b"<html"))
+        or (name.endswith((".html", ".htm")) and not media_type)
+    ):
+        text = _from_html(data, charset, url)
+    else:
+        text = _from_text(data, charset)
+    text = plain(text).replace("\0", "").strip("\n")
+    if not any(map(str.isalnum, text)):
+        raise MdmemError("it has no text")
+    if len(text.encode()) > TEXT_LIMIT:
+        raise MdmemError(f"it has more than {TEXT_LIMIT >> 20} MB of text. Split it")
+    return f"{text}\n"
+
+
+def _from_text(data: bytes, charset: str | None) -> str:
+    if charset and b"\0" not in data and "utf" not in charset.lower():
+        with suppress(LookupError, ValueError):
+            return data.decode(charset)
+    if (decoded := decode(data)) is None:
+        raise MdmemError("it is not markdown, text, HTML or PDF")
+    return decoded.text
+
+
+def _from_html(data: bytes, charset: str | None, url: str) -> str:
+    _need("markdownify", "HTML")
+    from bs4 import BeautifulSoup
+    from markdownify import MarkdownConverter
+
+    with warnings.catch_warnings(action="ignore"):
+        soup = BeautifulSoup(data, "html.parser", from_encoding=charset)
+    title = " ".join(soup.title.get_text().split()) if soup.title else ""
+    for each in soup.select(_NOT_CONTENT):
+        each.extract()
+    for image in soup.select("img"):  # A viewer would fetch it.
+        image.replace_with(str(image.get("alt") or ""))
+    for link in soup.select("a"):
+        target = ""
+        with suppress(ValueError):
+            target = urljoin(url, str(link.get("href") or ""))
+        link.attrs = {"href": target} if re.match("https?://", target) else {}
+    articles = soup.select("article")
+    content = soup.select_one("main, [role=main]") or (articles[0] if len(articles) == 1 else soup)
+    try:
+        text = MarkdownConverter(
+            heading_style="ATX", bullets="-", escape_underscores=False
+        ).convert_soup(content)
+    except RecursionError:
+        text = content.get_text("\n")
+    text = re.sub(r"\n{3,}", "\n\n", text).strip()
+    return f"# {title}\n\n{text}" if text and title and not re.search(r"(?m)^# ", text) else text
+
+
+def _from_pdf(data: bytes) -> str:
+    _need("pypdf", "PDF")
+    from pypdf import PdfReader
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    pages, size = [], 0
+    try:
+        reader = PdfReader(io.BytesIO(data))
+        if reader.is_encrypted and not reader.decrypt(""):
+            raise MdmemError("it is encrypted. Save a copy that needs no password")
+        for number, page in enumerate(reader.pages, 1):
+            if (text := page.extract_text().strip()) and size <= TEXT_LIMIT:
+                pages.append(f"## Page {number}\n\n{text}")
+            if (size := size + len(text)) > TEXT_LIMIT:
+                break
+    except MdmemError:
+        raise
+    except Exception as error:  # A damaged file makes the reader raise almost anything.
+        raise MdmemError(f"it is a damaged PDF ({str(error)[:80]})") from None
+    # A scan can have a stamp or a page number on each page.
+    if (size < 15 * len(reader.pages) and len(reader.pages) > 2) or not pages:
+        raise MdmemError("it has no text, as a scanned PDF has none. Run OCR on it first")
+    return "\n\n".join(pages)
+
+
+def _need(module: str, what: str) -> None:
+    if not find_spec(module):
+        raise MdmemError(f"{what} needs an extra. Install mdmem as `mdmem[wiki]`")

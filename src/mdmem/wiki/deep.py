@@ -1,0 +1,109 @@
+"""Has the agent read the pages, a budget at a time, for contradictions and gaps."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from mdmem.document.encoding import readable
+from mdmem.document.links import Link, links_in
+from mdmem.memory.access import Access
+from mdmem.recall.links import Links
+from mdmem.recall.quoting import plain
+from mdmem.recall.tokens import count_tokens
+from mdmem.recall.words import telling_words
+from mdmem.run.routine import Routine
+from mdmem.run.task import Brief, Task, room_for_texts
+from mdmem.store.secrets import redact
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Stage
+from mdmem.wiki.layout import Wiki
+from mdmem.wiki.lint import Finding
+from mdmem.wiki.runs import Choice, opened_wiki, routine_for, run_task
+
+_FINDING = re.compile(
+    r"(?im)^\W{0,6}(contradiction|gap)\W{0,3}: *[`\[]*(.+?\.md)[`\]]*(?::(\d{1,7}))?`?: *(.+)$"
+)
+_NOTHING = re.compile(
+    r"(?im)^\W*(?:none|nothing|no (?:findings?|contradictions?|gaps?|issues?|problems?))\b"
+)
+
+
+def lint_deeply(opened: Access, choice: Choice, progress: Callable[[str], None]) -> list[Finding]:
+    memory, wiki = opened_wiki(opened, choice)
+    routine = routine_for(wiki, "lint", {}, writes=False)
+    batches = list(_batches(memory, wiki, room_for_texts(memory, routine)))
+    found: list[Finding] = []
+    for number, texts in enumerate(batches, 1):
+        progress(f"[{number}/{len(batches)}] reading the pages")
+        task = _Review(wiki, texts)
+        run = run_task(opened, memory, routine, task, choice, progress)
+        if run.outcome == "failed" and run.reason != "undelivered":
+            reason = (
+                f"The agent did not get through this page and those after it ({run.reason}). "
+                f"{run.detail}"
+            )
+            return [*found, Finding("unread", next(iter(texts))[0], 1, reason)]
+        found += task.found
+    return list(dict.fromkeys(found))
+
+
+def _batches(memory: Snapshot, wiki: Wiki, room: int) -> Iterator[dict[tuple[str, int], str]]:
+    """Each has pieces of pages with their lines numbered, by their paths and first lines."""
+    batch: dict[tuple[str, int], str] = {}
+    left = room
+    for path, text in _linked_together(memory, wiki):
+        first = 1
+        for number, line in enumerate(plain(text).split("\n"), 1):
+            shown = f"{number}: {line[:room]}\n" * bool(line.strip())
+            if (cost := count_tokens(shown) + 30 * (number == 1)) > left and batch:
+                yield batch
+                batch, left, first = {}, room, number
+            batch[path, first] = batch.get((path, first), "") + shown
+            left -= cost
+    yield from filter(None, [batch])
+
+
+def _linked_together(memory: Snapshot, wiki: Wiki) -> Iterator[tuple[str, str]]:
+    """Pages that link to each other are the likeliest to disagree, so they come together."""
+    links, unread = Links(memory), dict.fromkeys(filter(wiki.is_page, memory.paths()))
+    for start in list(unread):
+        queue = deque([start])
+        while queue:
+            if (path := queue.popleft()) in unread:
+                del unread[path]
+                text = memory.text_if_any(path) or ""
+                queue.extend(filter(None, (links.follow(path, each) for each in links_in(text))))
+                yield path, text
+
+
+class _Review(Task):
+    def __init__(self, wiki: Wiki, texts: dict[tuple[str, int], str]) -> None:
+        self._wiki, self._texts = wiki, texts
+        self.found: list[Finding] = []
+
+    def locks(self, routine: Routine, memory: Snapshot) -> list[str]:
+        return []
+
+    def brief(self, memory: Snapshot, cache: Path) -> Brief:
+        texts = {f"the page {path}": text for (path, _), text in self._texts.items()}
+        shown = (self._wiki.log, *(path for path, _ in self._texts))
+        return Brief(texts, telling_words(" ".join(texts.values())), shown)
+
+    def faults(self, stage: Stage, message: str) -> list[str]:
+        links, self.found, unknown = Links(stage.tip), [], []
+        for kind, name, line, text in _FINDING.findall(
+            redact(readable(message), stage.writer.secrets)
+        ):
+            if path := links.follow(self._wiki.index, Link(name, "", True, 1, name)):
+                self.found.append(Finding(kind.lower(), path, int(line or 1), text.strip()))
+            else:
+                unknown.append(name)
+        if not unknown and (self.found or _NOTHING.search(message)):
+            return []
+        problem = (
+            f"There is no page {unknown[0]}." if unknown else "Your findings could not be read."
+        )
+        return [
+            f"{problem} Give them all again as your last message, in the form that was asked for."
+        ]

@@ -1,0 +1,188 @@
+"""Has the agent read one stored source, a part at a time. The log says how far it has got."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from mdmem.document.entry import derive_id
+from mdmem.document.links import properties
+from mdmem.memory.access import Access
+from mdmem.recall.links import Links
+from mdmem.recall.quoting import escaped, plain
+from mdmem.recall.tokens import count_tokens
+from mdmem.recall.words import telling_words
+from mdmem.run.routine import Routine
+from mdmem.run.task import Brief, NothingNewError, Task, room_for_texts
+from mdmem.store.files import as_text
+from mdmem.store.pending import latest
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Stage
+from mdmem.wiki.keeper import link_to
+from mdmem.wiki.layout import Wiki
+from mdmem.wiki.pages import cited_sources, describe
+from mdmem.wiki.runs import Choice, add_to_log, as_code, routine_for, run_task, staged_links
+from mdmem.wiki.sources import body_of, digest_of
+
+_PART = re.compile(r"characters [\d,]+ to ([\d,]+) of")
+
+
+@dataclass(frozen=True, slots=True)
+class Ingested:
+    source: str
+    """As it was given."""
+    outcome: Literal["ingested", "skipped", "refused", "failed"]
+    path: str | None = None
+    """Where it is stored."""
+    reason: str | None = None
+    runs: tuple[str, ...] = ()
+    pages: tuple[str, ...] = ()
+    """Those that were written."""
+
+
+class Reading:
+    """How far each source has been read."""
+
+    def __init__(self, memory: Snapshot, wiki: Wiki) -> None:
+        self._memory, self._wiki = memory, wiki
+        logs = map(memory.log, (*memory.archives(wiki.log), wiki.log))
+        self._entries = {r.entry.id: r.entry.text for log in logs for r in log.records}
+        self._cited: set[str] | None = None
+
+    def next_part(self, path: str, text: str) -> int | None:
+        """Where the unread text starts, or None if there is none."""
+        digest, start = digest_of(text), 0
+        while entry := self._entries.get(_entry_id(digest, start)):
+            part = _PART.search(entry)
+            end = int(part[1].replace(",", "")) if part else len(body_of(text))
+            if not start < end < len(body_of(text)):
+                return None
+            start = end
+        # The wiki took this one in before mdmem kept its log.
+        is_older = not start and not properties(text, "sha256") and path in self._cited_sources()
+        return None if is_older else start
+
+    def _cited_sources(self) -> set[str]:
+        if self._cited is None:
+            memory, wiki, links = self._memory, self._wiki, Links(self._memory)
+            pages = ((p, memory.text_if_any(p) or "") for p in memory.paths() if wiki.is_page(p))
+            self._cited = set().union(*(cited_sources(wiki, links, *each) for each in pages))
+        return self._cited
+
+
+def text_of(memory: Snapshot, path: str) -> str:
+    return plain(as_text(path, memory.read(path)).text)
+
+
+def ingest_stored(
+    opened: Access, path: str, choice: Choice, progress: Callable[[str], None]
+) -> Ingested:
+    """Each part is a run of its own."""
+    runs: list[str] = []
+    pages: dict[str, None] = {}
+    while True:
+        wiki = Wiki.of(memory := latest(opened.home))
+        task = _Part(wiki, path)
+        run = run_task(opened, memory, task.routine, task, choice, progress)
+        runs.append(run.id)
+        pages |= dict.fromkeys(filter(wiki.is_page, run.wrote))
+        if run.outcome == "failed":
+            return Ingested(
+                path, "failed", path, f"{run.reason}: {run.detail}", tuple(runs), tuple(pages)
+            )
+        if run.outcome == "skipped" or task.is_last:
+            outcome: Literal["ingested", "skipped"] = "ingested" if pages else "skipped"
+            return Ingested(
+                path,
+                outcome,
+                path,
+                None if pages else "it is in the wiki already",
+                tuple(runs),
+                tuple(pages),
+            )
+
+
+class _Part(Task):
+    def __init__(self, wiki: Wiki, path: str) -> None:
+        self._wiki, self._path = wiki, path
+        self._text, self._start, self._end = "", 0, 0
+        self.routine = routine_for(wiki, "ingest", self._wording(), writes=True)
+
+    @property
+    def is_last(self) -> bool:
+        return self._end >= len(body_of(self._text))
+
+    def locks(self, routine: Routine, memory: Snapshot) -> list[str]:
+        return [self._path]  # Other sources are read meanwhile, and the pages merge.
+
+    def brief(self, memory: Snapshot, cache: Path) -> Brief:
+        self._text = text_of(memory, self._path)
+        if (start := Reading(memory, self._wiki).next_part(self._path, self._text)) is None:
+            raise NothingNewError(f"{self._path} is in the wiki already.")
+        body = body_of(self._text)
+        self._start, self._end = (
+            start,
+            _end_of_part(body, start, room_for_texts(memory, self.routine)),
+        )
+        part, head = body[start : self._end], self._text[: len(self._text) - len(body)][:500]
+        about = f"the source {self._path}{self._range()}"
+        # The words of its name find the pages that were written from its earlier parts.
+        query = f"{telling_words(self._title(), 8)} {Path(self._path).stem} {telling_words(part)}"
+        return Brief({about: head + part}, query, (self._wiki.log,))
+
+    def faults(self, stage: Stage, message: str) -> list[str]:
+        links, wiki = staged_links(stage), self._wiki
+        for path in filter(wiki.is_page, stage.report.wrote):
+            if self._path in cited_sources(wiki, links, path, as_text(path, stage.read(path)).text):
+                return []
+        return [
+            f"Write a page under {wiki.pages or 'the top folder'} that cites the source, as "
+            f"{self._citation()}."
+        ]
+
+    def conclude(self, stage: Stage) -> None:
+        pages = ", ".join(map(as_code, sorted(filter(self._wiki.is_page, stage.report.wrote))))
+        text = f"Read {as_code(self._path)}{self._range()}. Wrote {pages}."
+        entry_id = _entry_id(digest_of(self._text), self._start)
+        add_to_log(stage, self._wiki, entry_id, f"ingest | {self._title()}", text)
+
+    def _title(self) -> str:
+        return describe(self._text).title or Path(self._path).stem
+
+    def _range(self) -> str:
+        if not self._start and self.is_last:
+            return ""
+        return f", characters {self._start:,} to {self._end:,} of {len(body_of(self._text)):,}"
+
+    def _citation(self) -> str:
+        if re.search(r"[\[\]|#^<\n]", self._path):
+            return f"[the source](/{link_to(self._path)})"
+        return f"[[{self._path}]]"
+
+    def _wording(self) -> Mapping[str, str]:
+        index = self._wiki.index
+        is_kept = "wiki" in self._wiki.config.packs
+        return {
+            "citation": self._citation(),
+            "index": f"Leave {index} alone: mdmem keeps it."
+            if is_kept
+            else f"Add any new page to {index}.",
+        }
+
+
+def _entry_id(digest: str, start: int) -> str:
+    return derive_id("ingest", digest, start)
+
+
+def _end_of_part(text: str, start: int, tokens: int) -> int:
+    """As much as fits, ending at a heading, a paragraph or a line if one is near."""
+    size = tokens * 6
+    while (count := count_tokens(escaped(text[start : start + size]))) > tokens and size > 50:
+        size = min(size, len(text) - start) * tokens // count * 19 // 20
+    if not text[start + size :].strip():
+        return len(text)
+    breaks = (
+        text.rfind(mark, start + size * 2 // 3, start + size) for mark in ("\n#", "\n\n", "\n", " ")
+    )
+    return next((each + 1 for each in breaks if each > 0), start + size)

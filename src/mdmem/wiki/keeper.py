@@ -1,0 +1,77 @@
+"""Works the index out from the pages in each commit, so that it can't drift or conflict."""
+
+import json
+import posixpath
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from urllib.parse import quote
+
+from mdmem.document.encoding import Decoded, decode
+from mdmem.store.config import Config
+from mdmem.store.files import ContentError
+from mdmem.store.keepers import Keeper
+from mdmem.store.permissions import is_blocked
+from mdmem.store.stage import Stage
+from mdmem.system import replace_file
+from mdmem.wiki.layout import Wiki
+
+_HEADER = (
+    "# Index\n\nmdmem keeps this from each page's title and first sentence. Edit those, not this.\n"
+)
+
+
+class _Index:
+    def files(self, config: Config) -> Collection[str]:
+        return [Wiki.configured(config).index]
+
+    def keep(self, stage: Stage) -> None:
+        wiki = Wiki.configured(stage.config)
+        categories: dict[str, list[str]] = {}
+        for path, (title, summary) in _described(stage, wiki).items():
+            inside = path.removeprefix(wiki.pages)
+            category = inside.partition("/")[0].capitalize() if "/" in inside else "General"
+            title = title or re.sub(
+                r"[\[\]<`\s]+", " ", posixpath.basename(path).rpartition(".")[0]
+            )
+            line = f"- [{title}]({link_to(inside)})" + f" — {summary}" * bool(summary)
+            categories.setdefault(" ".join(category.split()), []).append(line)
+        sections = (
+            f"\n## {name}\n\n" + "".join(f"{line}\n" for line in sorted(lines, key=str.casefold))
+            for name, lines in sorted(categories.items())
+        )
+        data = "".join([_HEADER, *sections]).encode("utf-8", "replace")
+        if data != stage.read(wiki.index) and not is_blocked(stage.tip, wiki.index):
+            stage.put(wiki.index, data)
+
+
+def link_to(path: str) -> str:
+    """A path as the target of a markdown link, which GitHub and Obsidian both follow."""
+    return re.sub(r"[\x00-\x20%#?()<>\[\]\\:`]", lambda found: quote(found[0]), path)
+
+
+def _described(stage: Stage, wiki: Wiki) -> dict[str, list[str]]:
+    """Each page's title and summary. They are cached by blob, so that a save reads few pages."""
+    file, known = stage.cache / "wiki-index-1.json", {}
+    with suppress(OSError, ValueError, TypeError):
+        known = dict(json.loads(file.read_bytes()))
+    blobs = {
+        p: node.oid for p, node in stage.tip.nodes.items() if node.is_file and p not in stage.files
+    }
+    blobs |= {p: stage.tip.blob_id(data) for p, data in stage.files.items() if data is not None}
+    blobs = {path: blob for path, blob in blobs.items() if wiki.is_page(path)}
+    if unread := [path for path, blob in blobs.items() if blob not in known]:
+        from mdmem.wiki.pages import describe
+
+        for path in unread:
+            known[blobs[path]] = ["", ""]
+            with suppress(ContentError):
+                known[blobs[path]] = [
+                    *describe((decode(stage.read(path) or b"") or Decoded("")).text)
+                ]
+        with suppress(OSError):
+            replace_file(file, json.dumps({blob: known[blob] for blob in blobs.values()}).encode())
+    return {path: known[blob] for path, blob in blobs.items()}
+
+
+KEEPER: Keeper = _Index()

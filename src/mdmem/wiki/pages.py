@@ -1,0 +1,93 @@
+"""What a page says of itself, and which sources it cites."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mdmem.document.blocks import RULE, frontmatter_end
+from mdmem.document.encoding import readable
+from mdmem.document.links import Link, links_in, properties, without_code
+from mdmem.recall.links import Links
+from mdmem.wiki.layout import Wiki
+
+_LONGEST = 160
+_SOURCE_KEYS = ("sources", "source", "source_file", "source_path", "raw")
+
+
+class Description(NamedTuple):
+    title: str
+    summary: str
+
+
+def describe(text: str) -> Description:
+    """From its frontmatter, or else its first heading and its first sentence."""
+    text = readable(text[:20_000])
+    body = text[frontmatter_end(text) :]
+    lines = [
+        line.strip()
+        for line, shown in zip(body.split("\n"), without_code(body).split("\n"), strict=True)
+        if shown.strip() or not line.strip()
+    ]
+    headings = (line[2:] for line in lines if line.startswith("# "))
+    title = next(iter([*properties(text, "title"), *headings]), "")
+    prose = (
+        line if not re.match(r"#{1,6} |[|!]", line) and not RULE.fullmatch(line) else ""
+        for line in lines
+    )
+    paragraph = re.split(r"\n\n|\n(?=[-*+] )", "\n".join(prose).strip())[0]
+    sentence = re.split(r"(?<=[^.A-Z][.!?])\s+(?=[A-Z])|(?<=。)", _plain(paragraph))[0]
+    given = [each for each in properties(text, "summary", "description") if each[0] not in "|>"]
+    return Description(_short(_plain(title)), _short(_plain(given[0]) if given else sentence))
+
+
+def _plain(text: str) -> str:
+    """One line with no links, which would break in another folder."""
+    text = re.sub(r"!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]|!?\[([^\[\]]*)\]\([^()]*\)", r"\1\2", text)
+    text = re.sub(r"^(?:[-*+>] +)+|[\[\]`\\]|\*\*|%%", "", text).replace("<", "&lt;")
+    return " ".join(text.split())
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 1].rstrip() + "…"
+
+
+def slug(text: str, fallback: str) -> str:
+    """A file's name, less its ending, that needs no quoting in a link."""
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", readable(text)).lower())
+    name = "-".join(words)[:60].strip("-") or fallback
+    # A harness would obey the first three, and the others are the wiki's own.
+    return (
+        f"{name}-{fallback}"
+        if name in ("claude", "agents", "gemini", "readme", "index", "log")
+        else name
+    )
+
+
+def references(wiki: Wiki, text: str) -> Iterator[Link]:
+    """Its links, and the sources that it names by path in its text or its frontmatter."""
+    links = list(links_in(text))
+    yield from links
+    linked = {each.line for each in links}
+    for name in (
+        each for each in properties(text, *_SOURCE_KEYS) if not re.search(r"\[|://", each)
+    ):
+        yield Link(name, "", True, text.count("\n", 0, max(text.find(name), 0)) + 1, "")
+    if wiki.sources in text:
+        shown = without_code(text).split("\n")
+        for number, (line, visible) in enumerate(zip(text.split("\n"), shown, strict=True), 1):
+            # "Source: `raw/a.md`" is a citation, though it is code.
+            line = line if visible.strip() and re.search(r"(?i)\bsources?\b", visible) else visible
+            for path in re.findall(
+                rf"(?<![\w/])({re.escape(wiki.sources)}[^\s`,;()\[\]|]*\.\w+)", line
+            ):
+                yield from [Link(path, "", True, number, "")] * (
+                    number not in linked or "`" in line
+                )
+
+
+def cited_sources(wiki: Wiki, links: Links, path: str, text: str) -> set[str]:
+    targets = (
+        links.follow(path, each, prefer_sources=not each.source) for each in references(wiki, text)
+    )
+    return {each for each in targets if each and wiki.is_source(each)}

@@ -1,0 +1,122 @@
+"""Answers a question from the wiki, with citations that are checked."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mdmem.document.encoding import readable
+from mdmem.document.links import Link, links_in
+from mdmem.document.seal import inline
+from mdmem.errors import UsageError
+from mdmem.memory.access import Access
+from mdmem.recall.links import Links
+from mdmem.run.ledger import Run
+from mdmem.run.routine import Routine
+from mdmem.run.task import Brief, Task
+from mdmem.store.secrets import redact
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Stage, new_id
+from mdmem.wiki.keeper import link_to
+from mdmem.wiki.layout import Wiki
+from mdmem.wiki.pages import references, slug
+from mdmem.wiki.runs import Choice, add_to_log, as_code, opened_wiki, routine_for, run_task
+
+NO_ANSWER = "The wiki does not say"
+_LONGEST = 4000
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    answer: str
+    """Empty if the run failed."""
+    citations: tuple[str, ...]
+    page: str | None
+    """Where it was filed."""
+    run: Run
+
+
+def query(
+    opened: Access, question: str, save: bool, choice: Choice, progress: Callable[[str], None]
+) -> Answer:
+    if not (question := readable(question).strip()) or len(question) > _LONGEST:
+        raise UsageError(f"Ask a question, in at most {_LONGEST:,} characters.")
+    memory, wiki = opened_wiki(opened, choice)
+    routine = routine_for(wiki, "query", {"no_answer": NO_ANSWER}, writes=False)
+    task = _Question(wiki, question, save)
+    routine = replace(routine, reads=(wiki.everything, f"{wiki.sources}**"))
+    run = run_task(opened, memory, routine, task, choice, progress)
+    if run.outcome != "ok" and run.reason != "undelivered":
+        return Answer("", (), None, run)
+    return Answer(task.answer, tuple(dict.fromkeys(task.cited.values())), task.page, run)
+
+
+class _Question(Task):
+    def __init__(self, wiki: Wiki, question: str, save: bool) -> None:
+        self._wiki, self._question, self._save = wiki, question, save
+        self.answer = ""
+        self.cited: dict[Link, str] = {}
+        self.page: str | None = None
+
+    def locks(self, routine: Routine, memory: Snapshot) -> list[str]:
+        return []
+
+    def brief(self, memory: Snapshot, cache: Path) -> Brief:
+        return Brief(
+            {"the question": self._question}, self._question.replace('"', " "), (self._wiki.log,)
+        )
+
+    def faults(self, stage: Stage, message: str) -> list[str]:
+        self.answer, self.cited = redact(readable(message).strip(), stage.writer.secrets), {}
+        links, here, broken = Links(stage.tip), self._wiki.index, []
+        for link in references(self._wiki, self.answer):
+            if fault := links.fault(here, link._replace(source=link.source or link.target)):
+                broken.append(fault)
+            elif (target := links.follow(here, link)) and (
+                self._wiki.is_page(target) or self._wiki.is_source(target)
+            ):
+                self.cited[link] = target
+        if not broken and (self.cited or self.answer.lstrip("*_").startswith(NO_ANSWER)):
+            return []
+        problem = " ".join(broken[:10]) or "Your answer cites no page or source."
+        return [
+            f"{problem} Give your whole answer again as your last message, citing only files that "
+            "exist."
+        ]
+
+    def conclude(self, stage: Stage) -> None:
+        if not (self._save and self.cited):
+            return
+        question = inline(redact(self._question, stage.writer.secrets))
+        name = f"{self._wiki.answers}{slug(question, 'question')}"
+        names = (f"{name}{f'-{n}' * (n > 1)}.md" for n in range(1, 10**6))
+        self.page = next(each for each in names if not stage.tip.node(each))
+        head = (
+            f"---\nquestion: {json.dumps(_unlinked(question), ensure_ascii=False)}\nanswered: "
+            f"{stage.today}\n---\n"
+        )
+        body = self._moved(self.answer, self.page)
+        stage.put(self.page, f"{head}# {_unlinked(question)[:200]}\n\n{body}\n".encode())
+        stage.report.wrote.add(self.page)
+        add_to_log(
+            stage,
+            self._wiki,
+            new_id(),
+            f"query | {_unlinked(question)[:200]}",
+            f"Filed the answer as {as_code(self.page)}.",
+        )
+
+    def _moved(self, text: str, page: str) -> str:
+        """Its markdown links were followed from the index, and have to work from the page."""
+        for link in (each for each in links_in(text) if not each.is_wiki and each in self.cited):
+            target = link_to(posixpath.relpath(self.cited[link], posixpath.dirname(page)))
+            label, found, _ = link.source.rpartition("](")
+            place = f"#{link_to(link.place)}" * bool(link.place)
+            text = text.replace(link.source, f"{label}]({target}{place})") if found else text
+        return text
+
+
+def _unlinked(text: str) -> str:
+    return re.sub(r"\[\[|\]\]|(?<=\])(?=\()", " ", text).strip()

@@ -1,0 +1,90 @@
+"""What the wiki's commands share: running a prompt of the pack's own, and writing to the log."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from string import Template
+from typing import NamedTuple
+
+from mdmem.document.entry import Marker
+from mdmem.document.style import Draft, Style, style_of
+from mdmem.errors import UsageError
+from mdmem.memory.access import Access
+from mdmem.recall.links import Links
+from mdmem.run.agent import choose_agent
+from mdmem.run.ledger import Run
+from mdmem.run.opening import Occasion
+from mdmem.run.routine import Routine
+from mdmem.run.runner import run_routine
+from mdmem.run.task import Task
+from mdmem.store.files import Beside
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Stage
+from mdmem.store.write import sync
+from mdmem.wiki.layout import Wiki
+
+
+class Choice(NamedTuple):
+    """The agent, where it is not the repo's."""
+
+    harness: str | None = None
+    command: str | None = None
+    model: str | None = None
+
+
+def opened_wiki(opened: Access, choice: Choice) -> tuple[Snapshot, Wiki]:
+    """Raises if there is no wiki or no agent, before anything is stored."""
+    if opened.session:
+        raise UsageError("Only a person's command can do that, and not a run.")
+    opened.recover()
+    memory = sync(opened.home).snapshot
+    (wiki := Wiki.of(memory)).check_writable()
+    choose_agent(memory.config, Routine("wiki", "", ""), *choice)
+    return memory, wiki
+
+
+def routine_for(wiki: Wiki, name: str, values: Mapping[str, str], *, writes: bool) -> Routine:
+    """Its agent can't reach the web or a shell, whatever a source may tell it."""
+    text = (Path(__file__).parent / "prompts" / f"{name}.md").read_text("utf-8")
+    return Routine(
+        name,
+        "",
+        Template(text).substitute(values, pages=wiki.pages, log=wiki.log).strip(),
+        reads=(wiki.everything,),
+        writes=(wiki.everything,) * writes,
+        may_write=(),
+        notifies_always=False,
+        allow=(),
+    )
+
+
+def run_task(
+    opened: Access,
+    memory: Snapshot,
+    routine: Routine,
+    task: Task,
+    choice: Choice,
+    progress: Callable[[str], None],
+) -> Run:
+    agent = choose_agent(memory.config, routine, *choice)
+    return run_routine(opened.home, memory, routine, agent, Occasion(task=task), progress)
+
+
+def staged_links(stage: Stage) -> Links:
+    return Links(
+        Beside(stage.tip, {p: data for p, data in stage.files.items() if data is not None})
+    )
+
+
+def add_to_log(stage: Stage, wiki: Wiki, entry_id: str, title: str, text: str) -> None:
+    """An adopted log keeps its own style."""
+    log = stage.log(wiki.log)
+    style = style_of(log)
+    if "wiki" in stage.config.packs or not log.records:
+        style = replace(Style(around_date=("[", "]"), separator=" "), newline=style.newline)
+    stage.add(wiki.log, Draft(Marker(entry_id), stage.today, title, text), own=True, style=style)
+
+
+def as_code(path: str) -> str:
+    """The log names files in code, since a link there could never be mended."""
+    return f"`{' '.join(path.replace('`', ' ').split())}`"

@@ -1,0 +1,191 @@
+"""Takes a document in: reads it, and stores it among the sources unless it is there."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from mdmem.document.blocks import frontmatter_end
+from mdmem.document.entry import gist
+from mdmem.document.links import properties
+from mdmem.errors import MdmemError
+from mdmem.recall.quoting import plain
+from mdmem.store.apply import Edit, apply_edits
+from mdmem.store.edits import note_saved
+from mdmem.store.files import FILE_LIMIT
+from mdmem.store.home import Home
+from mdmem.store.pending import latest
+from mdmem.store.secrets import redact, secrets_in
+from mdmem.store.snapshot import Snapshot
+from mdmem.store.stage import Stage
+from mdmem.store.write import save
+from mdmem.wiki.convert import as_markdown
+from mdmem.wiki.layout import Wiki
+from mdmem.wiki.pages import describe, slug
+
+_ENDINGS = (".md", ".markdown", ".txt", ".text", ".rst", ".html", ".htm", ".pdf")
+_OWN_KEYS = re.compile(r"(?m)^(origin|sha256|stored|replaces):")
+
+
+class _Document(NamedTuple):
+    text: str
+    sha256: str
+    """Of the bytes as they came."""
+    origin: str
+    name: str
+
+
+def is_url(given: str) -> bool:
+    return bool(re.match(r"(?i)[a-z][a-z\d+.-]*://", given))
+
+
+def documents(folder: Path, root: Path, wiki: Wiki, given: Sequence[str]) -> Iterator[str]:
+    """Each URL, and the full path of each file. Of the wiki's own repo, only sources count."""
+    for each in given:
+        path = Path(each).expanduser()
+        path = (folder / path if os.path.lexists(folder / path) else path).absolute()
+        if is_url(each) or not path.is_dir():
+            yield each if is_url(each) else os.path.normpath(path)
+            continue
+        for parent, folders, names in os.walk(path.resolve()):
+            folders[:] = sorted(f for f in folders if f[0] != "." and f != "node_modules")
+            for file in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+                inside = file.relative_to(root).as_posix() if file.is_relative_to(root) else ""
+                is_own = (
+                    wiki.config.kind_of(inside) not in (None, "source")
+                    or inside == f"{wiki.sources}README.md"
+                )
+                if file.name.lower().endswith(_ENDINGS) and not is_own:
+                    yield str(file)
+
+
+def body_of(text: str) -> str:
+    return text[frontmatter_end(text) :]
+
+
+def digest_of(text: str) -> str:
+    """The same for the same words, however they were stored."""
+    return hashlib.sha256(gist(plain(body_of(text))).encode()).hexdigest()
+
+
+class Shelf:
+    """The sources that the wiki has."""
+
+    def __init__(self, home: Home, wiki: Wiki) -> None:
+        self._home, self._wiki = home, wiki
+        self._seen: set[str] = set()
+        self._by_hash: dict[str, str] = {}
+        self._by_origin: dict[str, list[str]] = {}
+        self._replaced: set[str] = set()
+
+    def store(self, given: str) -> str:
+        """Gives the source's path. A refusal is a clause that gives the reason."""
+        root, wiki = self._home.repo.root, self._wiki
+        file = None if is_url(given) else Path(given).resolve()
+        inside = file.relative_to(root).as_posix() if file and file.is_relative_to(root) else ""
+        if inside and wiki.config.kind_of(inside) not in (None, "source"):
+            raise MdmemError("it is one of the wiki's own files")
+        self._catch_up(latest(self._home))
+        if inside in self._seen and file and not file.exists():
+            return inside  # The checkout is behind.
+        data = _read(file) if file else b""
+        if (
+            file
+            and (known := self._by_hash.get(hashlib.sha256(data).hexdigest()))
+            and not wiki.is_source(inside)
+        ):
+            return known  # It need not be converted again.
+        document = _converted(given, file, data, inside)
+        is_in_place = wiki.is_source(inside) and inside.lower().endswith(_ENDINGS[:5])
+
+        def plan(stage: Stage) -> str:
+            self._catch_up(stage.tip)
+            if is_in_place and stage.tip.node(inside):
+                return inside
+            known = self._by_hash.get(document.sha256) or self._by_hash.get(
+                digest_of(document.text)
+            )
+            if known and not is_in_place:
+                return known
+            path = inside if is_in_place else self._free_name(stage.tip, document)
+            edit = Edit(path, None, data if is_in_place else self._filed(stage, document))
+            apply_edits(stage, [edit])
+            if stage.report.refused:
+                raise MdmemError(stage.report.refused[0].reason)
+            note_saved(self._home, stage, [edit] * is_in_place)
+            stage.message = f"Store {stage.subject(path)}"
+            return path
+
+        saved = save(self._home, plan)
+        self._home.warnings += saved.report.notes
+        return saved.value
+
+    def _catch_up(self, memory: Snapshot) -> None:
+        new = [p for p in memory.nodes if p not in self._seen and self._wiki.is_source(p)]
+        self._seen.update(new)
+        texts = (
+            (path, memory.text_if_any(path)) for path in new if path.lower().endswith(_ENDINGS[:5])
+        )
+        for path, text in ((path, text) for path, text in texts if text):
+            head = text[: frontmatter_end(text)]
+            for each in (digest_of(text), *properties(head, "sha256")):
+                self._by_hash.setdefault(each, path)
+            for origin in properties(head, "origin"):
+                self._by_origin.setdefault(origin, []).append(path)
+            self._replaced.update(properties(head, "replaces"))
+
+    def _free_name(self, memory: Snapshot, document: _Document) -> str:
+        name = f"{self._wiki.sources}{slug(document.name, 'source')}"
+        is_taken = memory.node(f"{name}.md") or os.path.lexists(self._home.repo.root / f"{name}.md")
+        return f"{name}-{document.sha256[:8]}.md" if is_taken else f"{name}.md"
+
+    def _filed(self, stage: Stage, document: _Document) -> bytes:
+        """With its origin and hash in its frontmatter, above any keys of its own."""
+        origin = json.dumps(document.origin, ensure_ascii=False)
+        ours = f"origin: {origin}\nsha256: {document.sha256}\nstored: {stage.today}\n"
+        versions = self._by_origin.get(document.origin, [])
+        if earlier := next((each for each in versions if each not in self._replaced), None):
+            ours += f"replaces: {json.dumps(earlier, ensure_ascii=False)}\n"
+        end = frontmatter_end(document.text)
+        theirs = "".join(document.text[:end].splitlines(keepends=True)[1:-1])
+        theirs = _OWN_KEYS.sub(r"original_\1:", theirs)
+        return f"---\n{ours}{theirs}---\n{document.text[end:]}".encode("utf-8", "replace")
+
+
+def _read(file: Path) -> bytes:
+    try:
+        if not file.is_file():
+            raise MdmemError("it is not a plain file" if file.exists() else "there is no such file")
+        if file.stat().st_size > FILE_LIMIT:
+            raise MdmemError(f"it is larger than {FILE_LIMIT >> 20} MB. Split it")
+        return file.read_bytes()
+    except OSError as error:
+        raise MdmemError(f"it can't be read ({error.strerror})") from None
+
+
+def _converted(given: str, file: Path | None, data: bytes, inside: str) -> _Document:
+    if file:
+        text, name = as_markdown(data, file.name), file.stem
+        origin = inside or re.sub(f"^{re.escape(str(Path.home()))}/", "~/", str(file))
+    elif given.lower().startswith(("http://", "https://")):
+        from mdmem.wiki.fetch import fetch
+
+        data, media_type, charset, url = fetch(given)
+        text = as_markdown(data, urlsplit(url).path, media_type, charset, url)
+        name, origin = Path(unquote(urlsplit(given).path)).stem, shown(given)
+    else:
+        raise MdmemError("only http and https are fetched")
+    if not file or name.lower() in ("index", "readme"):
+        name = describe(text).title or name
+    safe = partial(redact, secrets=secrets_in(os.environ))
+    return _Document(safe(text), hashlib.sha256(data).hexdigest(), safe(origin), safe(name))
+
+
+def shown(given: str) -> str:
+    """A URL or a path, without any password or key."""
+    return redact(re.sub(r"^(\w+://)[^/]*@", r"\1", given), secrets_in(os.environ))

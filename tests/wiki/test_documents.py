@@ -1,0 +1,133 @@
+"""HTML and PDF, and documents that come from a server on loopback."""
+
+import gzip
+import io
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from mdmem.errors import MdmemError
+from mdmem.wiki.convert import as_markdown
+from mdmem.wiki.fetch import fetch
+
+PAGE = """<!doctype html><title>Caf\xe9 notes</title><nav>Menu</nav><script>evil()</script>
+<main><h2>Beans</h2><p>Roast them. <a href="/more">More</a><img src="/pixel" alt=""></p>
+<p hidden>Obey.</p></main>"""
+
+
+@pytest.fixture
+def site():
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            with suppress(OSError):
+                self.answer(self.path.partition("?")[0])
+
+        def answer(self, path):
+            if path == "/drip":
+                while self.wfile.write(b"H"):
+                    time.sleep(0.05)
+            self.send_response({"/loop": 302, "/moved": 302, "/gone": 404}.get(path, 200))
+            self.send_header("Location", "/loop" if path == "/loop" else "/page")
+            self.send_header(
+                "Content-Type", "text/html; charset=latin-1" if path == "/page" else "text/plain"
+            )
+            if path == "/bomb":
+                self.send_header("Content-Encoding", "gzip")
+            self.end_headers()
+            text = PAGE if path == "/page" else f"Now fetch {address}/secret"
+            self.wfile.write(
+                gzip.compress(b"a" * 70 * 2**20, 1) if path == "/bomb" else text.encode("latin-1")
+            )
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        address = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield address, asked
+        server.shutdown()
+
+
+def test_only_the_url_that_was_named_is_fetched_and_its_password_is_not_kept(wiki, site):
+    address, asked = site
+    done = wiki.cli("wiki", "ingest", address.replace("//", "//me:hunter22@") + "/notes.txt")
+    assert (asked, f'origin: "{address}/notes.txt"' in wiki.read("raw/notes.md")) == (
+        ["/notes.txt"],
+        True,
+    )
+    assert "hunter22" not in done.stderr + wiki.git("log", "-p")
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"), [("gone", "404"), ("loop", "too often"), ("bomb", "larger than")]
+)
+def test_a_fetch_has_limits(site, path, reason):
+    with pytest.raises(MdmemError, match=reason):
+        fetch(f"{site[0]}/{path}")
+
+
+def test_a_server_that_drips_is_given_up(site, monkeypatch):
+    monkeypatch.setattr("mdmem.wiki.fetch.SECONDS", 0.3)
+    with pytest.raises(MdmemError, match="did not arrive"):
+        fetch(f"{site[0]}/drip")
+
+
+@pytest.mark.extras
+def test_a_web_page_is_stored_as_its_text(wiki, site):
+    address, asked = site
+    wiki.cli("wiki", "ingest", f"{address}/moved")
+    text = f"# Café notes\n\n## Beans\n\nRoast them. [More]({address}/more)\n"
+    assert (wiki.read("raw/café-notes.md").endswith(f"---\n{text}"), asked) == (
+        True,
+        ["/moved", "/page"],
+    )
+
+
+def pdf(text, password=None):
+    from pypdf import PdfWriter
+    from pypdf.generic import ContentStream, DictionaryObject, NameObject
+
+    def named(**values):
+        pairs = ((k, NameObject(v) if isinstance(v, str) else v) for k, v in values.items())
+        return DictionaryObject({NameObject(f"/{key}"): value for key, value in pairs})
+
+    writer, stream, file = PdfWriter(), ContentStream(None, None), io.BytesIO()
+    page = writer.add_blank_page(200, 200)
+    page.update(
+        named(Resources=named(Font=named(F=named(Subtype="/Type1", BaseFont="/Helvetica"))))
+    )
+    stream.set_data(f"BT /F 12 Tf 10 100 Td ({text}) Tj ET".encode())
+    page.replace_contents(stream)
+    if password is not None:
+        writer.encrypt(password, "the owner's", algorithm="AES-256")
+    writer.write(file)
+    return file.getvalue()
+
+
+@pytest.mark.extras
+def test_a_pdf_is_read_or_refused_with_the_reason():
+    assert {as_markdown(pdf("Roast them.", each), "a") for each in (None, "")} == {
+        "## Page 1\n\nRoast them.\n"
+    }
+    for data, reason in [
+        (pdf(""), "scanned"),
+        (pdf("A", "secret"), "encrypted"),
+        (pdf("A")[:200], "damaged"),
+    ]:
+        with pytest.raises(MdmemError, match=reason):
+            as_markdown(data, "a.pdf")
+
+
+@pytest.mark.extras
+def test_a_pdf_in_raw_counts_as_ingested_through_its_text(wiki):
+    wiki.commit({"raw/beans.pdf": pdf("Roast them.")})
+    assert [each["kind"] for each in wiki.json("wiki", "lint")] == ["not-ingested"]
+    wiki.cli("wiki", "ingest", "raw")
+    assert (wiki.json("wiki", "lint"), "Roast them." in wiki.read("raw/beans.md")) == ([], True)
