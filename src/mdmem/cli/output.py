@@ -1,6 +1,8 @@
 """Prints results for people, or as JSON for programs."""
 
 import os
+import re
+import stat
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -16,14 +18,26 @@ _ON, _OFF = "\ufdd0", "\ufdd1"  # Code points that are set aside for a program's
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
 
-def say(text: str) -> None:
-    """Prints a result. A pipe gets the text as it is; a terminal gets no control characters."""
+def say(text: str, exactly: bool = False) -> None:
+    """Prints a result. A pipe often ends in a terminal, so only a file gets control characters.
+
+    A pipe gets them too if the text is needed `exactly`.
+    """
     if sys.stdout.isatty():
         on, off = ("**", "**") if os.environ.get("NO_COLOR") else ("\x1b[1;33m", "\x1b[0m")
         text = printable(text).replace(_ON, on).replace(_OFF, off)
+    elif not exactly and not _goes_to_a_file():
+        text = printable(text)
     data = (text if text.endswith("\n") else text + "\n").encode("utf-8", "replace")
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
+
+
+def _goes_to_a_file() -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+    except (OSError, ValueError):
+        return False
 
 
 def emphasised(text: str) -> str:
@@ -40,7 +54,8 @@ def report(value: T, as_json: bool, in_words: Callable[[T], str]) -> None:
     if as_json:
         import json
 
-        say(json.dumps(value, default=_plain, ensure_ascii=sys.stdout.isatty(), indent=2))
+        text = json.dumps(value, default=_plain, ensure_ascii=False, indent=2)
+        say(re.sub(r"[\x7f-\x9f\ufdd0\ufdd1]", lambda found: f"\\u{ord(found[0]):04x}", text))
     elif text := in_words(value):
         say(text)
 

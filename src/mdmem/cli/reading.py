@@ -12,21 +12,31 @@ from mdmem.document.entry import Entry
 from mdmem.errors import printable
 from mdmem.memory.facade import Memory
 
+_at = click.option(
+    "--at", metavar="WHEN", help="As it was after a day, a commit or a run. RUN^ is before it."
+)
+
 
 @click.command()
 @click.option("--routine", metavar="R", help="Read as this routine would.")
 @click.option("--query", metavar="Q", help="Put the older entries that match Q first.")
 @click.option("--budget", type=click.IntRange(min=1), metavar="N", help="Use at most N tokens.")
+@_at
 @json_option
 @click.pass_obj
 def context(
-    folder: Path, routine: str | None, query: str | None, budget: int | None, as_json: bool
+    folder: Path,
+    routine: str | None,
+    query: str | None,
+    budget: int | None,
+    at: str | None,
+    as_json: bool,
 ) -> None:
     """Print what a run would read.
 
     Example: mdmem context --routine pre-market
     """
-    found = Memory(folder, complain).context(routine=routine, query=query, budget=budget)
+    found = Memory(folder, complain).context(routine=routine, query=query, budget=budget, at=at)
     report(found, as_json, lambda each: each.text)
 
 
@@ -36,6 +46,7 @@ def context(
 @click.option("--file", metavar="F", help="Only this file, folder or glob, with its archive.")
 @click.option("--since", metavar="D", help="Only entries of this day or later.")
 @click.option("--until", metavar="D", help="Only entries of this day or earlier.")
+@_at
 @json_option
 @click.pass_obj
 def search(folder: Path, /, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -82,14 +93,15 @@ def entries(folder: Path, file: str, as_json: bool) -> None:
 
 @click.command()
 @click.argument("target", metavar="ID|FILE")
+@_at
 @json_option
 @click.pass_obj
-def show(folder: Path, target: str, as_json: bool) -> None:
+def show(folder: Path, target: str, at: str | None, as_json: bool) -> None:
     """Print one entry with its amendments, or one file.
 
     Example: mdmem show memory/positions.md
     """
-    found = Memory(folder, complain).show(target)
+    found = Memory(folder, complain).show(target, at=at)
     if isinstance(found, str):
         report({"path": target, "text": found}, as_json, lambda each: each["text"])
     else:

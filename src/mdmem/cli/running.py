@@ -1,18 +1,16 @@
-"""The commands that run routines and list the runs."""
+"""The commands that run routines."""
 
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 import click
 
-from mdmem.cli.output import complain, json_option, report, table
-from mdmem.errors import MdmemError, UndeliveredError
+from mdmem.cli.output import complain, json_option, report
+from mdmem.errors import UndeliveredError
 from mdmem.memory.facade import Memory
 from mdmem.run.ledger import Run
 from mdmem.system import interrupt_on_termination
 
-_SCREENFUL = 20
 _force = click.option("--force", is_flag=True, help="Run it even if its calendar skips today.")
 
 
@@ -97,50 +95,3 @@ def sum_up(done: Run) -> None:
     complain("\n".join(summary(done)))
     if done.outcome == "failed":
         sys.exit(UndeliveredError.exit_code if done.reason == "undelivered" else 1)
-
-
-@click.command()
-@click.argument("run_id", metavar="[RUN]", required=False)
-@click.option(
-    "--limit",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help=f"List the newest N. The default is {_SCREENFUL}, or all with --json.",
-)
-@json_option
-@click.pass_obj
-def runs(folder: Path, run_id: str | None, limit: int | None, as_json: bool) -> None:
-    """List the ledger, newest first, or show one run.
-
-    Example: mdmem runs --limit 5
-    """
-    memory = Memory(folder)
-    if run_id is None:
-        report(memory.runs(limit or (None if as_json else _SCREENFUL)), as_json, _listing)
-    elif found := next((each for each in memory.runs() if each.id == run_id), None):
-        report(found, as_json, _details)
-    else:
-        raise MdmemError(f"The ledger has no run {run_id!r}. `mdmem runs` lists them.")
-
-
-def _listing(found: list[Run]) -> str:
-    rows = [
-        [
-            each.id,
-            f"{each.started:%Y-%m-%d %H:%M}" if each.started else "",
-            each.routine,
-            each.outcome,
-            (each.detail or each.message.partition("\n")[0])[:70],
-        ]
-        for each in found
-    ]
-    return table(rows) or "No runs yet. Start one with `mdmem run ROUTINE`."
-
-
-def _details(found: Run) -> str:
-    rows = []
-    for name in (each.name for each in fields(found) if each.name != "message"):
-        value = getattr(found, name)
-        for each in value if isinstance(value, tuple) else [value] if value else []:
-            rows.append([name.replace("_", " "), str(each)])
-    return f"{table(rows)}\n\n{found.message}".rstrip()

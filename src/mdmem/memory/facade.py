@@ -153,6 +153,7 @@ class Memory:
         file: AnyPath | None = None,
         since: dt.date | str | None = None,
         until: dt.date | str | None = None,
+        at: str | None = None,
     ) -> list[Entry]:
         """The best entries, each after its amendments. `file` may be a folder or a glob."""
         from mdmem.recall.search import search
@@ -160,7 +161,7 @@ class Memory:
         if limit < 1:
             raise UsageError(f"The limit is {limit}. Ask for at least one entry.")
         limit = min(limit, 10**7)
-        with reading(self._folder) as reader:
+        with reading(self._folder, at) as reader:
             within = (
                 None if file in (None, ".") else reader.path(file or ""),
                 _day(since),
@@ -180,9 +181,9 @@ class Memory:
                 )
             return found
 
-    def show(self, target: AnyPath) -> Entry | str:
+    def show(self, target: AnyPath, *, at: str | None = None) -> Entry | str:
         """The entry with this id, with its amendments; or the text of this file."""
-        with reading(self._folder) as reader:
+        with reading(self._folder, at) as reader:
             name, path, files = os.fspath(target), reader.path(target), reader.files()
             if "." in name or "/" in name or files.read(path) is not None:
                 return files.text(path)
@@ -191,7 +192,12 @@ class Memory:
             return find(reader.cache, files, name, self._progress)
 
     def context(
-        self, *, routine: str | None = None, query: str | None = None, budget: int | None = None
+        self,
+        *,
+        routine: str | None = None,
+        query: str | None = None,
+        budget: int | None = None,
+        at: str | None = None,
     ) -> Context:
         """What a run would read. With a `query`, older entries that match it come first."""
         from mdmem.recall.context import Reading
@@ -200,7 +206,7 @@ class Memory:
 
         if budget is not None and budget < 1:
             raise UsageError(f"The budget is {budget}. Give a number of tokens, such as 4000.")
-        with reading(self._folder) as reader:
+        with reading(self._folder, at) as reader:
             memory, opened = reader.files(), reader.opened
             if opened and (reader.has_config or opened.session):
                 memory = _warning_of_unseen_work(opened, opened.latest())
@@ -267,12 +273,21 @@ class Memory:
                 opened.home, memory, found, agent, Occasion(force=force), self._progress
             )
 
-    def runs(self, limit: int | None = None) -> list[Run]:
+    def runs(
+        self,
+        limit: int | None = None,
+        *,
+        routine: str | None = None,
+        outcome: str | None = None,
+        since: dt.date | str | None = None,
+        until: dt.date | str | None = None,
+    ) -> list[Run]:
         """The ledger, newest first."""
-        from mdmem.run.ledger import read_runs
+        from mdmem.run.ledger import Selection, read_runs
 
+        selection = Selection(routine, outcome, _day(since), _day(until))
         with access(self._folder) as opened:
-            return read_runs(opened.home.repo, opened.latest(), limit)
+            return read_runs(opened.home.repo, opened.latest(), limit, selection)
 
 
 def _day(given: dt.date | str | None) -> dt.date | None:

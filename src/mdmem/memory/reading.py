@@ -21,7 +21,7 @@ class Reader(NamedTuple):
     cache: Path
     found: Files
     opened: Access | None
-    """None for a plain folder."""
+    """None for a plain folder, and for the past."""
 
     @property
     def has_config(self) -> bool:
@@ -39,7 +39,15 @@ class Reader(NamedTuple):
 
 
 @contextmanager
-def reading(start: Path) -> Iterator[Reader]:
+def reading(start: Path, at: str | None = None) -> Iterator[Reader]:
+    """With `at`, it is the memory as it was saved then."""
+    if at is not None:
+        from mdmem.audit.moments import cache_for_the_past, memory_at
+
+        with access(start) as opened:
+            then = memory_at(opened.home.repo, opened.latest(), at)
+            yield Reader(start, opened.root, cache_for_the_past(opened.cache), then, None)
+        return
     with ExitStack() as stack:
         try:
             opened = stack.enter_context(access(start))

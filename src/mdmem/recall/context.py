@@ -3,7 +3,8 @@
 The parts that change least come first, so that a model's prompt cache can reuse them.
 """
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -44,6 +45,8 @@ class Context:
     omitted: tuple[Omission, ...]
     warnings: tuple[str, ...]
     """About files that could not be read."""
+    shown: Mapping[str, int | None]
+    """For each file, how many of its entries are there. None for one that is there whole."""
 
 
 class Reading(NamedTuple):
@@ -108,7 +111,9 @@ def build_context(
                 break
             packing.picks.popitem()  # A log can need a second pair of tags that was not foreseen.
         warnings = _warnings(memory, reading, files)
-        return Context(text, count_tokens(text), reading.budget, tuple(omitted), warnings)
+        picked = Counter(pick.file.log for pick in packing.picks.values())
+        shown = {**dict.fromkeys(filter(None, whole)), **dict(picked.most_common())}
+        return Context(text, count_tokens(text), reading.budget, tuple(omitted), warnings, shown)
 
     return with_index(cache, memory, fill, progress)
 

@@ -131,10 +131,10 @@ class Index:
         query = "SELECT unit FROM units WHERE file = ? ORDER BY position"
         return [unit for (unit,) in self.database.execute(query, [file.file])]
 
-    def dates_in(self, file: File) -> list[tuple[int, str]]:
-        """Its entries in order, each with its date or with nothing."""
+    def entries_in(self, file: File) -> list[tuple[int, str, str]]:
+        """In order: each one's unit, its id, and its date or nothing."""
         query = (
-            "SELECT unit, coalesce(date, '') FROM units WHERE file = ? AND is_entry ORDER BY "
+            "SELECT unit, id, coalesce(date, '') FROM units WHERE file = ? AND is_entry ORDER BY "
             "position"
         )
         return self.database.execute(query, [file.file]).fetchall()

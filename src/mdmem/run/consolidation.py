@@ -1,13 +1,13 @@
 """A routine that reads the logs' new entries, and keeps pages of what they add up to."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from mdmem.document.claims import cited_ids, claims_in
-from mdmem.document.entry import gist
+from mdmem.document.entry import derive_id, gist
 from mdmem.errors import MdmemError
 from mdmem.recall.excerpt import around_match
 from mdmem.recall.index import Index, with_index
@@ -21,16 +21,16 @@ from mdmem.store.paths import matches
 from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Stage
 
-_Counts = dict[str, dict[str, int]]
-"""For each log and day, how many of its entries have been read. So a rescued entry is new too."""
+_Read = dict[str, dict[str, str]]
+"""For each log and day, a mark of each entry that has been read. So a late one is new too."""
 
 
 class _Unread(NamedTuple):
     day: str
     log: str
     place: int
-    """Among that log's entries of that day."""
     unit: int
+    mark: str
 
 
 def task_of(routine: Routine) -> Task:
@@ -43,11 +43,11 @@ class _Consolidation(Task):
         self._read: list[_Unread] = []
 
     def brief(self, memory: Snapshot, cache: Path) -> Brief:
-        counts = _progress(memory.read(CONSOLIDATED)).get(self._routine.name, {})
+        read = _progress(memory.read(CONSOLIDATED)).get(self._routine.name, {})
         room = room_for_texts(memory, self._routine)
 
         def batch(index: Index) -> list[str]:
-            unread = sorted(_unread(index, self._routine.consolidates, counts))
+            unread = sorted(_unread(index, self._routine.consolidates, read))
             texts, left = list[str](), room
             for each in unread:
                 text = _shown(index, each.unit, room)
@@ -65,9 +65,10 @@ class _Consolidation(Task):
 
     def conclude(self, stage: Stage) -> None:
         progress = _progress(stage.read(CONSOLIDATED))
-        counts = progress.setdefault(self._routine.name, {})
+        read = progress.setdefault(self._routine.name, {})
         for each in self._read:
-            counts.setdefault(each.log, {})[each.day] = each.place + 1
+            days = read.setdefault(each.log, {})
+            days[each.day] = f"{days.get(each.day, '')} {each.mark}".lstrip()
         stage.files[CONSOLIDATED] = (json.dumps(progress, indent=1, sort_keys=True) + "\n").encode()
         if self._waiting:
             stage.note(
@@ -97,14 +98,16 @@ def vet_claims(cache: Path, memory: Snapshot, before: str, after: str) -> str | 
     return f"no log has an entry with the id {', '.join(missing[:10])}" if missing else None
 
 
-def _unread(index: Index, patterns: tuple[str, ...], counts: _Counts) -> Iterator[_Unread]:
-    seen: Counter[tuple[str, str]] = Counter()
+def _unread(index: Index, patterns: tuple[str, ...], read: _Read) -> Iterator[_Unread]:
+    seen = {
+        (log, day): set(marks.split()) for log, days in read.items() for day, marks in days.items()
+    }
+    places = count()
     for file in sorted(index.files.values(), key=lambda each: each.age):
         if file.kind == "log" and matches(file.log, patterns):
-            for unit, day in index.dates_in(file):
-                if seen[file.log, day] >= counts.get(file.log, {}).get(day, 0):
-                    yield _Unread(day, file.log, seen[file.log, day], unit)
-                seen[file.log, day] += 1
+            for unit, entry_id, day in index.entries_in(file):
+                if (mark := derive_id(entry_id)[:7]) not in seen.get((file.log, day), ()):
+                    yield _Unread(day, file.log, next(places), unit, mark)
 
 
 def _shown(index: Index, unit: int, most: int) -> str:
@@ -120,10 +123,10 @@ def _shown(index: Index, unit: int, most: int) -> str:
     return f"{label}:\n{text.rstrip()}\n\n"
 
 
-def _progress(data: bytes | None) -> dict[str, _Counts]:
+def _progress(data: bytes | None) -> dict[str, _Read]:
     try:
         return {
-            name: {log: {day: int(n) for day, n in days.items()} for log, days in logs.items()}
+            name: {log: {day: str(m) for day, m in days.items()} for log, days in logs.items()}
             for name, logs in json.loads(data or b"{}").items()
         }
     except (ValueError, TypeError, AttributeError):

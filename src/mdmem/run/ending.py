@@ -26,6 +26,8 @@ from mdmem.system import replace_file
 CLOSED = "market-closed"
 """The reason of a run that is skipped by its calendar."""
 
+UNSETTLED = "has a conflict that is not settled. `mdmem status` shows it."
+
 _SKIPS = (CLOSED, NOTHING_NEW)
 _MESSAGE_LENGTH = 20_000
 _DETAIL_LENGTH = 1000
@@ -51,6 +53,9 @@ def run_so_far(terms: Terms) -> Run:
         base=terms.base,
         prompt_hash=terms.prompt_hash,
         context_tokens=terms.context_tokens,
+        shown=terms.shown,
+        left_out=terms.left_out,
+        given=terms.given,
         repairs=int(terms.phase == "repair"),
         notes=tuple(terms.notes),
     )
@@ -122,6 +127,7 @@ def end_run(
             kept_out=_capped([safe(f"{path}: {why}") for path, why in report.refused]),
             notes=_capped([safe(note) for note in notes]),
             message=message,
+            given=run.given and safe(run.given),
         )
         _keep_out(session, report.refused)
         (amend_run if recorded else record_run)(stage, ended)
@@ -145,7 +151,7 @@ def _mark_undelivered(session: Session, run: Run, why: str) -> Run:
 
 
 def _unsettled(path: str) -> str:
-    return f"{path} has a conflict that is not settled. `mdmem status` shows it."
+    return f"{path} {UNSETTLED}"
 
 
 def _capped(lines: list[str]) -> tuple[str, ...]:

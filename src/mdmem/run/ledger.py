@@ -30,11 +30,17 @@ _VALUES: dict[str, Callable[[str], object]] = {
     "started": dt.datetime.fromisoformat,
     "slot": dt.datetime.fromisoformat,
     "seconds": float,
+    "read_seconds": float,
+    "act_seconds": float,
+    "repair_seconds": float,
     "harness": str,
     "model": str,
     "base": str,
     "prompt_hash": str,
     "context_tokens": int,
+    "shown": str,
+    "left_out": str,
+    "given": str,
     "input_tokens": int,
     "output_tokens": int,
     "cost": float,
@@ -59,12 +65,21 @@ class Run:
     slot: dt.datetime | None = None
     """The time that it was scheduled for."""
     seconds: float | None = None
+    read_seconds: float | None = None
+    """Up to the agent's start, with any wait for locks."""
+    act_seconds: float | None = None
+    repair_seconds: float | None = None
     harness: str | None = None
     model: str | None = None
     base: str | None = None
     """The commit that it read."""
     prompt_hash: str | None = None
     context_tokens: int | None = None
+    shown: str | None = None
+    """The files in its context, and how many entries of each where it was not all."""
+    left_out: str | None = None
+    given: str | None = None
+    """As JSON: what its prompt had that is not in the repo."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
@@ -113,18 +128,47 @@ def _text(run: Run) -> str:
     return "\n".join(lines)
 
 
-def read_runs(repo: Repo, memory: Snapshot, limit: int | None = None) -> list[Run]:
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Which runs are wanted. Dates are those of the repo's zone."""
+
+    routine: str | None = None
+    outcome: str | None = None
+    since: dt.date | None = None
+    until: dt.date | None = None
+
+    def __call__(self, run: Run) -> bool:
+        if self.routine not in (None, run.routine) or self.outcome not in (None, run.outcome):
+            return False
+        day = run.started and run.started.date()
+        return not (self.since or self.until) or bool(
+            day and (self.since or day) <= day <= (self.until or day)
+        )
+
+
+def read_runs(
+    repo: Repo, memory: Snapshot, limit: int | None = None, selection: Selection | None = None
+) -> list[Run]:
     """The runs, newest first."""
-    runs = list(islice(newest_runs(memory), limit))
-    if not runs or not memory.commit:
-        return runs
-    commits = history.ending_commits(repo, memory.commit, limit and limit * 2 + 20)
-    return [replace(run, commit=commits.get(run.id)) for run in runs]
+    found = list(
+        islice(
+            (
+                each
+                for each in enumerate(newest_runs(memory))
+                if not selection or selection(each[1])
+            ),
+            limit,
+        )
+    )
+    if not found or not memory.commit:
+        return []
+    commits = history.ending_commits(repo, memory.commit, found[-1][0] * 2 + 20)
+    return [replace(run, commit=commits.get(run.id)) for _, run in found]
 
 
 def newest_runs(memory: Snapshot) -> Iterator[Run]:
     """The runs without their commits, newest first, read no further back than is asked."""
-    return filter(None, map(_run, _newest_first(memory)))
+    return filter(None, map(run_in, _newest_first(memory)))
 
 
 def find_run(memory: Snapshot, run_id: str, archived_too: bool) -> Run | None:
@@ -132,7 +176,7 @@ def find_run(memory: Snapshot, run_id: str, archived_too: bool) -> Run | None:
     paths = [LEDGER, *(memory.archives(LEDGER) if archived_too else [])]
     if not any(run_id.encode() in (memory.read(path) or b"") for path in paths):
         return None
-    return next((_run(each) for each in _newest_first(memory) if each.id == run_id), None)
+    return next((run_in(each) for each in _newest_first(memory) if each.id == run_id), None)
 
 
 def _newest_first(memory: Snapshot) -> Iterator[Entry]:
@@ -146,7 +190,8 @@ def _newest_first(memory: Snapshot) -> Iterator[Entry]:
                 yield replace(entry, amendments=later.pop(entry.id, ()))
 
 
-def _run(entry: Entry) -> Run | None:
+def run_in(entry: Entry) -> Run | None:
+    """The run that an entry of the ledger and its amendments record."""
     values: dict[str, Any] = {}
     for text in (entry.text, *(amendment.text for amendment in entry.amendments)):
         if "\n- outcome: " in text:

@@ -1,10 +1,9 @@
 """The first half of a run, whoever starts its agent: its record, its locks and its context."""
 
 import datetime as dt
-import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,7 +20,7 @@ from mdmem.run.consolidation import task_of
 from mdmem.run.ending import CLOSED, lock_failure
 from mdmem.run.notify import addresses, outcomes_to_tell, send
 from mdmem.run.packs import packs_of
-from mdmem.run.prompt import act_prompt, briefed_reading
+from mdmem.run.prompt import Given, act_prompt, briefed_reading, hash_of
 from mdmem.run.record import Terms, workspace_path
 from mdmem.run.recovery import is_unrecovered
 from mdmem.run.routine import Routine
@@ -34,6 +33,8 @@ from mdmem.store.secrets import redact, secrets_in
 from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import new_id
 from mdmem.store.write import sync
+
+_FILES_NAMED = 15
 
 
 class RunFailedError(Exception):
@@ -165,6 +166,9 @@ class Opening:
         session.open_workspace(memory.commit, _tells_to_use_git(memory, self.routine))
         session.terms.context_tokens = context.tokens + budget - reading.budget
         session.terms.notes += context.warnings
+        session.terms.shown = _counted(context.shown)
+        session.terms.left_out = _counted({each.path: each.entries for each in context.omitted})
+        session.terms.given = Given(self._facts, self.task.recipe).encode()
         self._progress(f"read: {session.terms.context_tokens:,} of {budget:,} tokens")
         return context
 
@@ -178,8 +182,14 @@ class Opening:
             terms.id if terms.begun else None,
             self.brief.texts,
         )
-        terms.prompt_hash = hashlib.sha256(prompt.encode("utf-8", "replace")).hexdigest()
+        terms.prompt_hash = hash_of(prompt)
         return prompt
+
+
+def _counted(files: Mapping[str, int | None]) -> str | None:
+    named = [f"{path} ({count:,})" if count else path for path, count in files.items()]
+    more = [f"{len(named) - _FILES_NAMED:,} more files"] * (len(named) > _FILES_NAMED)
+    return "; ".join([*named[:_FILES_NAMED], *more]) or None
 
 
 def _tells_to_use_git(memory: Snapshot, routine: Routine) -> bool:

@@ -5,10 +5,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
+from mdmem.run.exhibits import Exhibit
 from mdmem.run.routine import Routine
+from mdmem.run.task import Task
 from mdmem.store.config import Config
 from mdmem.store.home import Home
 from mdmem.store.permissions import Writer
+from mdmem.store.snapshot import Snapshot
 
 
 class Tool(NamedTuple):
@@ -41,6 +44,8 @@ class Pack(Protocol):
     """The commands that `init` suggests."""
     command: str
     """Its group of commands, which a run may use."""
+    title: str
+    """That of its page in `mdmem ui`."""
 
     def tools(self) -> Sequence[Tool]: ...
 
@@ -61,6 +66,12 @@ class Pack(Protocol):
 
     def prepare(self, home: Home, writer: Writer, routine: Routine) -> Briefing:
         """Is called when a run has its locks, and before it reads. An error fails the run."""
+
+    def task(self, memory: Snapshot, name: str, argument: str) -> tuple[Routine, Task] | None:
+        """The routine and task of one of its own runs, made again from the task's recipe."""
+
+    def exhibit(self, home: Home, memory: Snapshot) -> Exhibit:
+        """Its page. It changes nothing."""
 
 
 def load_pack(name: str) -> Pack:

@@ -1,9 +1,13 @@
 """The prompts of a run. The same memory, routine and time give the same bytes."""
 
 import datetime as dt
+import hashlib
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 
 from mdmem.document.conflict import Conflict
 from mdmem.harness.turn import Reply
@@ -16,6 +20,31 @@ from mdmem.store.stage import Report
 
 _PROMPTS = Path(__file__).parent / "prompts"
 _SHOWN = 4000  # Characters of each thing that a repair turn is shown again.
+
+
+class Given(NamedTuple):
+    """What a prompt has that the repo does not. The ledger keeps it, to build the prompt again."""
+
+    facts: Mapping[str, str]
+    recipe: tuple[str, str] | None
+
+    def encode(self) -> str | None:
+        """One line, which the ledger's tidying of spaces and comments leaves as it is."""
+        text = json.dumps({key: value for key, value in self._asdict().items() if value})
+        return None if text == "{}" else text.replace("<", "\\u003c").replace("  ", " \\u0020")
+
+    @classmethod
+    def decode(cls, text: str | None) -> "Given":
+        with suppress(ValueError, TypeError, AttributeError):  # A person may have edited it.
+            found = json.loads(text or "{}")
+            pack, argument = map(str, found.get("recipe", ("", "")))
+            facts = {key: str(value) for key, value in found.get("facts", {}).items()}
+            return cls(facts, (pack, argument) if pack else None)
+        return cls({}, None)
+
+
+def hash_of(prompt: str) -> str:
+    return hashlib.sha256(prompt.encode("utf-8", "replace")).hexdigest()
 
 
 def reading_for(routine: Routine, budget: int, query: str = "") -> Reading:

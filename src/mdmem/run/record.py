@@ -44,6 +44,9 @@ class Terms:
     """What the harness itself writes in the workspace."""
     prompt_hash: str | None = None
     context_tokens: int | None = None
+    shown: str | None = None
+    left_out: str | None = None
+    given: str | None = None
     notes: list[str] = field(default_factory=list)
     begun: bool = False
     """The agent started itself, and the workspace is a person's checkout."""

@@ -54,6 +54,7 @@ class _Runner:
         self._session, self._routine = opening.session, opening.routine
         self._began = time.monotonic()
         self._replies: list[Reply] = []
+        self._seconds: dict[str, float] = {}
 
     def act(self, prompt: str) -> None:
         self._progress(f"act: {self._agent.harness.name}")
@@ -86,7 +87,10 @@ class _Runner:
         self._take_turn("repair", prompt)
 
     def _take_turn(self, phase: str, prompt: str) -> None:
+        began = time.monotonic()
+        self._seconds.setdefault("read", round(began - self._began, 2))
         reply = take_turn(self._session, self._routine, self._agent, phase, prompt, self._progress)
+        self._seconds[phase] = round(time.monotonic() - began, 2)
         self._replies.append(reply)
         if reply.failure:
             raise RunFailedError(reply.failure)
@@ -96,6 +100,9 @@ class _Runner:
         run = replace(
             run_so_far(self._session.terms),
             seconds=round(time.monotonic() - self._began, 2),
+            read_seconds=self._seconds.get("read"),
+            act_seconds=self._seconds.get("act"),
+            repair_seconds=self._seconds.get("repair"),
             message="\n\n".join(dict.fromkeys(reply.message for reply in replies if reply.message)),
             input_tokens=sum(reply.input_tokens or 0 for reply in replies) or None,
             output_tokens=sum(reply.output_tokens or 0 for reply in replies) or None,

@@ -29,6 +29,9 @@ class Brief(NamedTuple):
 class Task:
     """By itself, it adds nothing to the routine."""
 
+    recipe: tuple[str, str] | None = None
+    """A pack's name and an argument, from which `Pack.task` can make it again."""
+
     def locks(self, routine: Routine, memory: Snapshot) -> list[str]:
         return routine.locks(memory)
 

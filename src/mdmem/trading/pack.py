@@ -6,18 +6,20 @@ from pathlib import Path
 from typing import cast
 
 from mdmem.errors import UndeliveredError
+from mdmem.run.exhibits import Exhibit
 from mdmem.run.packs import Briefing, Pack, Tool
 from mdmem.run.routine import Routine
 from mdmem.store.config import Config
 from mdmem.store.home import Home
 from mdmem.store.paths import matches
 from mdmem.store.permissions import Writer
+from mdmem.store.snapshot import Snapshot
 
 
 class _Trading:
     template = Path(__file__).parent / "template"
     first_steps: Sequence[str] = ("run pre-market --dry-run", "run pre-market --harness claude")
-    command = "trade"
+    command, title = "trade", "Desk"
 
     def tools(self) -> Sequence[Tool]:
         from mdmem.trading.tools import TOOLS
@@ -91,6 +93,14 @@ class _Trading:
             if routine.name == settings.review_routine:
                 facts["this week's figures"] = review_week(desk).text
         return Briefing(facts, [f"Reconciled: {line}" for line in lines])
+
+    def task(self, memory: Snapshot, name: str, argument: str) -> None:
+        return None
+
+    def exhibit(self, home: Home, memory: Snapshot) -> Exhibit:
+        from mdmem.trading.exhibit import exhibit
+
+        return exhibit(home, memory)
 
 
 PACK: Pack = _Trading()

@@ -1,5 +1,6 @@
 """Brings the positions file into line with the broker, and leaves the agent's words as they are."""
 
+import datetime as dt
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -63,6 +64,21 @@ def corrected(text: str, standing: Standing, theses: dict[str, str]) -> tuple[st
     return with_newline(before + table + after, newline_of(text)), list(
         _differences(held, standing)
     )
+
+
+def stated_figures(text: str) -> tuple[dt.date, Decimal, Decimal] | None:
+    """The day, cash and equity of the desk's last look."""
+    found = re.search(r"(?m)^As of (\S+) \S+: cash (\S+), equity (\S+)\.\r?$", text)
+    cash, equity = map(_number, found.groups()[1:] if found else ("", ""))
+    with suppress(ValueError):
+        if found and cash is not None and equity:
+            return dt.date.fromisoformat(found[1]), cash, equity
+    return None
+
+
+def stated_positions(text: str) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows of its table."""
+    return _split(with_newline(text, "\n"))[1:3]
 
 
 def _split(text: str) -> tuple[str, list[str], list[list[str]], str]:

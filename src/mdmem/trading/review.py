@@ -109,12 +109,17 @@ def log_review(
     return desk.office.save(plan, [log]).undelivered
 
 
+def benchmark_of(broker: Broker, symbol: str) -> tuple[list[str], str]:
+    """The symbols that stand for it in equal parts, and its name."""
+    if isinstance(broker, SimulatedBroker) and symbol not in broker.prices.symbols:
+        return broker.prices.symbols, "equal parts of the simulated broker's stocks"
+    return [symbol], symbol
+
+
 def _benchmark(
     broker: Broker, symbol: str, monday: dt.date, market_open: bool
 ) -> tuple[str, Decimal | None]:
-    symbols, name = [symbol], symbol
-    if isinstance(broker, SimulatedBroker) and symbol not in broker.prices.symbols:
-        symbols, name = broker.prices.symbols, "equal parts of the simulated broker's stocks"
+    symbols, name = benchmark_of(broker, symbol)
     changes = []
     for each in symbols:
         try:

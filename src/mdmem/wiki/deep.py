@@ -36,7 +36,7 @@ def lint_deeply(opened: Access, choice: Choice, progress: Callable[[str], None])
     found: list[Finding] = []
     for number, texts in enumerate(batches, 1):
         progress(f"[{number}/{len(batches)}] reading the pages")
-        task = _Review(wiki, texts)
+        task = _Review(wiki, texts, number)
         run = run_task(opened, memory, routine, task, choice, progress)
         if run.outcome == "failed" and run.reason != "undelivered":
             reason = (
@@ -46,6 +46,12 @@ def lint_deeply(opened: Access, choice: Choice, progress: Callable[[str], None])
             return [*found, Finding("unread", next(iter(texts))[0], 1, reason)]
         found += task.found
     return list(dict.fromkeys(found))
+
+
+def task_for(memory: Snapshot, number: str) -> tuple[Routine, Task]:
+    routine = routine_for(wiki := Wiki.of(memory), "lint", {}, writes=False)
+    batches = enumerate(_batches(memory, wiki, room_for_texts(memory, routine)), 1)
+    return routine, _Review(wiki, next((texts for n, texts in batches if str(n) == number), {}), 0)
 
 
 def _batches(memory: Snapshot, wiki: Wiki, room: int) -> Iterator[dict[tuple[str, int], str]]:
@@ -78,8 +84,8 @@ def _linked_together(memory: Snapshot, wiki: Wiki) -> Iterator[tuple[str, str]]:
 
 
 class _Review(Task):
-    def __init__(self, wiki: Wiki, texts: dict[tuple[str, int], str]) -> None:
-        self._wiki, self._texts = wiki, texts
+    def __init__(self, wiki: Wiki, texts: dict[tuple[str, int], str], number: int) -> None:
+        self._wiki, self._texts, self.recipe = wiki, texts, ("wiki", str(number))
         self.found: list[Finding] = []
 
     def locks(self, routine: Routine, memory: Snapshot) -> list[str]:

@@ -1,5 +1,6 @@
 """Has the agent read one stored source, a part at a time. The log says how far it has got."""
 
+import hashlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,9 +14,12 @@ from mdmem.recall.links import Links
 from mdmem.recall.quoting import escaped, plain
 from mdmem.recall.tokens import count_tokens
 from mdmem.recall.words import telling_words
+from mdmem.run.ending import UNSETTLED
+from mdmem.run.prompt import Given
 from mdmem.run.routine import Routine
 from mdmem.run.task import Brief, NothingNewError, Task, room_for_texts
-from mdmem.store.files import as_text
+from mdmem.store.config import LEDGER
+from mdmem.store.files import Files, as_text
 from mdmem.store.pending import latest
 from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Stage
@@ -44,14 +48,14 @@ class Ingested:
 class Reading:
     """How far each source has been read."""
 
-    def __init__(self, memory: Snapshot, wiki: Wiki) -> None:
+    def __init__(self, memory: Files, wiki: Wiki) -> None:
         self._memory, self._wiki = memory, wiki
         logs = map(memory.log, (*memory.archives(wiki.log), wiki.log))
         self._entries = {r.entry.id: r.entry.text for log in logs for r in log.records}
         self._cited: set[str] | None = None
 
-    def next_part(self, path: str, text: str) -> int | None:
-        """Where the unread text starts, or None if there is none."""
+    def read_up_to(self, text: str) -> int | None:
+        """Where the unread text starts by the log, or None if there is none."""
         digest, start = digest_of(text), 0
         while entry := self._entries.get(_entry_id(digest, start)):
             part = _PART.search(entry)
@@ -59,9 +63,18 @@ class Reading:
             if not start < end < len(body_of(text)):
                 return None
             start = end
-        # The wiki took this one in before mdmem kept its log.
-        is_older = not start and not properties(text, "sha256") and path in self._cited_sources()
-        return None if is_older else start
+        return start
+
+    def next_part(self, path: str, text: str) -> int | None:
+        """The same, where a source that the wiki took in before mdmem counts as read."""
+        if (start := self.read_up_to(text)) != 0 or properties(text, "sha256"):
+            return start
+        return None if path in self._cited_sources() and not self._was_tried(path) else 0
+
+    def _was_tried(self, path: str) -> bool:
+        mark = (Given({}, ("wiki", path)).encode() or "").encode()
+        ledgers = map(self._memory.read, (LEDGER, *self._memory.archives(LEDGER)))
+        return any(mark in (each or b"") for each in ledgers)
 
     def _cited_sources(self) -> set[str]:
         if self._cited is None:
@@ -81,12 +94,14 @@ def ingest_stored(
     """Each part is a run of its own."""
     runs: list[str] = []
     pages: dict[str, None] = {}
+    unsettled: list[str] = []
     while True:
         wiki = Wiki.of(memory := latest(opened.home))
         task = _Part(wiki, path)
         run = run_task(opened, memory, task.routine, task, choice, progress)
         runs.append(run.id)
         pages |= dict.fromkeys(filter(wiki.is_page, run.wrote))
+        unsettled += [note for note in run.notes if note.endswith(UNSETTLED)]
         if run.outcome == "failed":
             return Ingested(
                 path, "failed", path, f"{run.reason}: {run.detail}", tuple(runs), tuple(pages)
@@ -97,15 +112,20 @@ def ingest_stored(
                 path,
                 outcome,
                 path,
-                None if pages else "it is in the wiki already",
+                (" ".join(unsettled) or None) if pages else "it is in the wiki already",
                 tuple(runs),
                 tuple(pages),
             )
 
 
+def task_for(memory: Snapshot, path: str) -> tuple[Routine, Task]:
+    task = _Part(Wiki.of(memory), path)
+    return task.routine, task
+
+
 class _Part(Task):
     def __init__(self, wiki: Wiki, path: str) -> None:
-        self._wiki, self._path = wiki, path
+        self._wiki, self._path, self.recipe = wiki, path, ("wiki", path)
         self._text, self._start, self._end = "", 0, 0
         self.routine = routine_for(wiki, "ingest", self._wording(), writes=True)
 
@@ -144,6 +164,8 @@ class _Part(Task):
     def conclude(self, stage: Stage) -> None:
         pages = ", ".join(map(as_code, sorted(filter(self._wiki.is_page, stage.report.wrote))))
         text = f"Read {as_code(self._path)}{self._range()}. Wrote {pages}."
+        if not properties(self._text, "sha256"):  # It is used where it lay, with no frontmatter.
+            text += f" Its SHA-256 is {hashlib.sha256(stage.read(self._path) or b'').hexdigest()}."
         entry_id = _entry_id(digest_of(self._text), self._start)
         add_to_log(stage, self._wiki, entry_id, f"ingest | {self._title()}", text)
 

@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from mdmem.run.exhibits import Exhibit
 from mdmem.run.packs import Briefing, Pack, Tool
 from mdmem.run.routine import Routine
+from mdmem.run.task import Task
 from mdmem.store.config import Config
 from mdmem.store.home import Home
 from mdmem.store.pending import latest
 from mdmem.store.permissions import Writer
+from mdmem.store.snapshot import Snapshot
 from mdmem.wiki.layout import Wiki
 
 
@@ -27,7 +30,7 @@ class _Wiki:
         "wiki ingest PATH_OR_URL --harness claude",
         'wiki query "A QUESTION" --harness claude',
     )
-    command = "wiki"
+    command, title = "wiki", "Wiki"
 
     def tools(self) -> Sequence[Tool]:
         return [Tool(wiki_lint, "reads")]
@@ -50,6 +53,17 @@ class _Wiki:
 
     def prepare(self, home: Home, writer: Writer, routine: Routine) -> Briefing:
         return Briefing()
+
+    def task(self, memory: Snapshot, name: str, argument: str) -> tuple[Routine, Task] | None:
+        from mdmem.wiki import deep, ingest, query
+
+        make = {"ingest": ingest.task_for, "query": query.task_for, "lint": deep.task_for}.get(name)
+        return make(memory, argument) if make else None
+
+    def exhibit(self, home: Home, memory: Snapshot) -> Exhibit:
+        from mdmem.wiki.exhibit import exhibit
+
+        return exhibit(memory)
 
 
 PACK: Pack = _Wiki()

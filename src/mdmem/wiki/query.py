@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mdmem.document.encoding import readable
-from mdmem.document.links import Link, links_in
+from mdmem.document.links import Link
 from mdmem.document.seal import inline
 from mdmem.errors import UsageError
 from mdmem.memory.access import Access
@@ -44,19 +44,26 @@ def query(
     if not (question := readable(question).strip()) or len(question) > _LONGEST:
         raise UsageError(f"Ask a question, in at most {_LONGEST:,} characters.")
     memory, wiki = opened_wiki(opened, choice)
-    routine = routine_for(wiki, "query", {"no_answer": NO_ANSWER}, writes=False)
     task = _Question(wiki, question, save)
-    routine = replace(routine, reads=(wiki.everything, f"{wiki.sources}**"))
-    run = run_task(opened, memory, routine, task, choice, progress)
+    run = run_task(opened, memory, _routine(wiki), task, choice, progress)
     if run.outcome != "ok" and run.reason != "undelivered":
         return Answer("", (), None, run)
     return Answer(task.answer, tuple(dict.fromkeys(task.cited.values())), task.page, run)
 
 
+def task_for(memory: Snapshot, question: str) -> tuple[Routine, Task]:
+    return _routine(wiki := Wiki.of(memory)), _Question(wiki, question, save=False)
+
+
+def _routine(wiki: Wiki) -> Routine:
+    routine = routine_for(wiki, "query", {"no_answer": NO_ANSWER}, writes=False)
+    return replace(routine, reads=(wiki.everything, f"{wiki.sources}**"))
+
+
 class _Question(Task):
     def __init__(self, wiki: Wiki, question: str, save: bool) -> None:
         self._wiki, self._question, self._save = wiki, question, save
-        self.answer = ""
+        self.answer, self.recipe = "", ("wiki", question)
         self.cited: dict[Link, str] = {}
         self.page: str | None = None
 
@@ -71,12 +78,19 @@ class _Question(Task):
     def faults(self, stage: Stage, message: str) -> list[str]:
         self.answer, self.cited = redact(readable(message).strip(), stage.writer.secrets), {}
         links, here, broken = Links(stage.tip), self._wiki.index, []
-        for link in references(self._wiki, self.answer):
-            if fault := links.fault(here, link._replace(source=link.source or link.target)):
-                broken.append(fault)
-            elif (target := links.follow(here, link)) and (
-                self._wiki.is_page(target) or self._wiki.is_source(target)
-            ):
+        pages = re.escape(self._wiki.pages or "\0")
+        paths = re.findall(rf"(?<![\w/.\[-])({pages}[\w./-]+\.md)", self.answer)
+        for link in (
+            *references(self._wiki, self.answer),
+            *(Link(p, "", True, 0, "") for p in paths),
+        ):
+            named, target = (
+                link._replace(source=link.source or link.target),
+                links.follow(here, link),
+            )
+            if not target or links.fault(here, named):
+                broken.append(links.fault(here, named) or f"{named.source} leads to no file.")
+            elif self._wiki.is_page(target) or self._wiki.is_source(target):
                 self.cited[link] = target
         if not broken and (self.cited or self.answer.lstrip("*_").startswith(NO_ANSWER)):
             return []
@@ -90,9 +104,10 @@ class _Question(Task):
         if not (self._save and self.cited):
             return
         question = inline(redact(self._question, stage.writer.secrets))
-        name = f"{self._wiki.answers}{slug(question, 'question')}"
-        names = (f"{name}{f'-{n}' * (n > 1)}.md" for n in range(1, 10**6))
-        self.page = next(each for each in names if not stage.tip.node(each))
+        # A link by name would otherwise come here from the page that has it now.
+        name, taken = slug(question, "question"), {Path(p).stem.lower() for p in stage.tip.nodes}
+        names = (name + f"-{n}" * (n > 1) for n in range(1, len(taken) + 3))
+        self.page = f"{self._wiki.answers}{next(each for each in names if each not in taken)}.md"
         head = (
             f"---\nquestion: {json.dumps(_unlinked(question), ensure_ascii=False)}\nanswered: "
             f"{stage.today}\n---\n"
@@ -109,12 +124,21 @@ class _Question(Task):
         )
 
     def _moved(self, text: str, page: str) -> str:
-        """Its markdown links were followed from the index, and have to work from the page."""
-        for link in (each for each in links_in(text) if not each.is_wiki and each in self.cited):
-            target = link_to(posixpath.relpath(self.cited[link], posixpath.dirname(page)))
-            label, found, _ = link.source.rpartition("](")
-            place = f"#{link_to(link.place)}" * bool(link.place)
-            text = text.replace(link.source, f"{label}]({target}{place})") if found else text
+        """Its links were followed from the index, and have to work from the page."""
+        for link, path in self.cited.items():
+            relative = link_to(posixpath.relpath(path, posixpath.dirname(page)))
+            target = relative + f"#{link_to(link.place)}" * bool(link.place)
+            if link.is_wiki:
+                moved = (
+                    link.source.replace(link.target, path, 1)
+                    if "./" in link.target
+                    else link.source
+                )
+            elif "](" in link.source:
+                moved = f"{link.source.rpartition('](')[0]}]({target})"
+            else:
+                moved = f"{link.source.partition(']:')[0]}]: {target}"
+            text = text.replace(link.source, moved)
         return text
 
 

@@ -1,0 +1,82 @@
+"""What commits did to the memory, and what this machine has kept of a run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdmem.document.entry import Entry
+from mdmem.run.record import Record
+from mdmem.store.commits import Commit, hunks
+from mdmem.store.files import ContentError
+from mdmem.store.repo import Repo
+from mdmem.store.snapshot import Snapshot
+
+_TRANSCRIPT = [
+    f"{turn}.{part}" for turn in ("act", "repair") for part in ("prompt", "stdout", "stderr")
+]
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str
+    commit: str
+    status: str
+    """`added`, `changed` or `deleted`."""
+    hunks: str
+
+    def __str__(self) -> str:
+        old = "/dev/null" if self.status == "added" else f"a/{self.path}"
+        new = "/dev/null" if self.status == "deleted" else f"b/{self.path}"
+        return f"--- {old}\n+++ {new}\n{self.hunks}"
+
+
+def changes_in(repo: Repo, commits: Sequence[Commit]) -> Iterator[FileChange]:
+    """To memory files only. Entries that merely rolled over are left out."""
+    for commit in commits:
+        before, after = sides_of(repo, commit)
+        config = after.config_or_default()
+        rolled = {config.log_of(path) for path in commit.files if config.log_of(path) != path}
+        for path, blob in commit.files.items():
+            old = node.oid if (node := before.node(path)) and node.is_file else None
+            if not config.is_memory(path) or config.log_of(path) != path or not (old or blob):
+                continue
+            if path in rolled:
+                lines = (
+                    line
+                    for each in new_entries(repo, commit, path)
+                    for line in each.text.splitlines()
+                )
+                text = "".join(f"+{line}\n" for line in lines)
+            else:
+                text = hunks(repo, old, blob)
+            yield FileChange(
+                path, commit.id, "deleted" if not blob else "changed" if old else "added", text
+            )
+
+
+def sides_of(repo: Repo, commit: Commit) -> tuple[Snapshot, Snapshot]:
+    """The memory before and after it. A shallow clone's oldest commit shows no change."""
+    is_cut_off = not commit.parents and (repo.common_dir / "shallow").exists()
+    parent = commit.id if is_cut_off else next(iter(commit.parents), None)
+    return repo.snapshot(parent), repo.snapshot(commit.id)
+
+
+def new_entries(repo: Repo, commit: Commit, log: str) -> list[Entry]:
+    """Those that a commit added to a log, even if it also rolled them over."""
+    before, after = sides_of(repo, commit)
+    parts = [path for path in commit.files if after.config_or_default().log_of(path) == log]
+    with suppress(ContentError):
+        old = {record.entry.id for path in parts for record in before.log(path).records}
+        now = (record.entry for path in parts for record in after.log(path).oldest_first)
+        return [entry for entry in now if entry.id not in old]
+    return []
+
+
+def transcript_of(repo: Repo, run_id: str) -> list[Path]:
+    """None while the run lasts, since its secrets are redacted only as it ends."""
+    record = Record(repo, run_id)
+    files = (record.folder / name for name in _TRANSCRIPT if not record.exists())
+    return [
+        each for each in files if each.is_file() and not each.is_symlink() and each.stat().st_size
+    ]

@@ -1,0 +1,86 @@
+"""The memory as it was: on a day, in a commit, or after a run."""
+
+import datetime as dt
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from mdmem.document.dates import find_date
+from mdmem.errors import MdmemError, UsageError
+from mdmem.run.ledger import Run, find_run
+from mdmem.store.commits import commit_before, commits_of_run
+from mdmem.store.repo import Repo
+from mdmem.store.snapshot import Snapshot
+
+
+def known_run(memory: Snapshot, run_id: str) -> Run:
+    if run := run_id.isascii() and run_id and find_run(memory, run_id, archived_too=True):
+        return run
+    raise MdmemError(f"The ledger has no run {run_id!r}. `mdmem runs` lists them.")
+
+
+def memory_at(repo: Repo, memory: Snapshot, when: str) -> Snapshot:
+    """A run stands for what it left, and `RUN^` for what it read."""
+    when, tip = when.strip(), memory.commit or ""
+    name = when.removesuffix("^")
+    if (
+        len(name) > 7
+        and name.isalnum()
+        and name.isascii()
+        and (run := find_run(memory, name, True))
+    ):
+        commits = commits_of_run(repo, tip, name)
+        if when != name and (run.base or commits):
+            return snapshot_of(repo, run.base or f"{commits[0].id}^")
+        return snapshot_of(repo, commits[-1].id if commits else f"of run {name}")
+    if commit := when.isprintable() and when and repo.resolve(when):
+        return repo.snapshot(commit)
+    if not (time := _time(when, memory.config.timezone)):
+        raise UsageError(
+            f"{when!r} is no run, commit or date. Give one such as 2026-03-02, 2026-03-02T09:30, "
+            "or "
+            "an id from `mdmem runs`."
+        )
+    if not (commit := tip and commit_before(repo, tip, time)):
+        raise MdmemError(
+            f"This clone has no commit from before {time:%Y-%m-%d %H:%M}. Name a later time."
+        )
+    return repo.snapshot(commit)
+
+
+def snapshot_of(repo: Repo, commit: str) -> Snapshot:
+    if found := commit.isprintable() and repo.resolve(commit):
+        return repo.snapshot(found)
+    is_shallow = (repo.common_dir / "shallow").exists()
+    advice = (
+        "Run `git fetch --unshallow`."
+        if is_shallow
+        else "It was never pushed, or history was rewritten."
+    )
+    raise MdmemError(f"This clone lacks the commit {commit[:24]}. {advice}")
+
+
+def cache_for_the_past(cache: Path) -> Path:
+    """An index of its own, so that a look back does not cost the next run a rebuild."""
+    folder = cache / "past"
+    with suppress(OSError, sqlite3.Error):
+        folder.mkdir(parents=True, exist_ok=True)
+        for index in (each for each in cache.glob("*.sqlite") if not (folder / each.name).exists()):
+            with (
+                closing(sqlite3.connect(index)) as now,
+                closing(sqlite3.connect(folder / index.name)) as then,
+            ):
+                now.backup(then)
+    return folder
+
+
+def _time(when: str, zone: dt.tzinfo) -> dt.datetime | None:
+    """A day stands for its end."""
+    with suppress(ValueError):
+        if ":" in when:
+            time = dt.datetime.fromisoformat(when)
+            return time if time.tzinfo else time.replace(tzinfo=zone)
+    found = None if ":" in when else find_date(when)
+    if not found or not found.year or found.ambiguous:
+        return None
+    return dt.datetime(found.year, found.month, found.day, 23, 59, 59, tzinfo=zone)

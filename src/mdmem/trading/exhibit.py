@@ -1,0 +1,83 @@
+"""The desk's page. Its figures come from the memory, and only the benchmark from the broker."""
+
+import datetime as dt
+from contextlib import suppress
+from statistics import fmean
+
+from mdmem.errors import MdmemError
+from mdmem.run.exhibits import Chart, Exhibit, Figures, Table
+from mdmem.store import history
+from mdmem.store.files import as_text
+from mdmem.store.home import Home
+from mdmem.store.snapshot import Snapshot
+from mdmem.trading.broker import Broker, RejectedError, dollars
+from mdmem.trading.brokers import desk_in
+from mdmem.trading.office import Office
+from mdmem.trading.positions_file import stated_figures, stated_positions
+from mdmem.trading.review import benchmark_of
+from mdmem.trading.settings import read_settings
+
+_COMMITS = 1500  # About a year of the positions file.
+
+_Curve = list[tuple[dt.date, float]]
+
+
+def exhibit(home: Home, memory: Snapshot) -> Exhibit:
+    settings = read_settings(memory.config)
+    text = memory.text_if_any(settings.positions) or ""
+    if not (figures := stated_figures(text)) or not (
+        equity := _equity(home, memory, settings.positions)
+    ):
+        return Exhibit(["The desk has not looked at its account yet. Run `mdmem trade reconcile`."])
+    day, cash, now = figures
+    values = {
+        "Equity": dollars(now),
+        "Cash": dollars(cash),
+        f"Since {equity[0][0]}": _change(equity),
+    }
+    series, note = {"Equity": equity}, f"As of the desk's last look, on {day}."
+    try:
+        with desk_in(Office(home), settings) as desk:
+            symbols, name = benchmark_of(desk.broker, settings.benchmark.upper())
+            if benchmark := _benchmark(desk.broker, symbols, equity):
+                series["Benchmark"], values["Benchmark"] = benchmark, _change(benchmark)
+                note += f" The benchmark is {name}."
+    except MdmemError as error:
+        note += f" There is no benchmark: {error}"
+    positions = Table("Positions and stops", *stated_positions(text), "It holds nothing.")
+    return Exhibit(
+        [
+            Figures(values),
+            Chart("Equity against the benchmark", series, "$", False),
+            note,
+            positions,
+        ]
+    )
+
+
+def _equity(home: Home, memory: Snapshot, path: str) -> _Curve:
+    """Each day's last figure."""
+    days: dict[dt.date, float] = {}
+    seen = set()
+    for each in history.revisions(home.repo, [memory.commit or ""], [path], _COMMITS):
+        if each.after and each.day not in seen:
+            seen.add(each.day)
+            if figures := stated_figures(as_text(path, home.repo.objects.content(each.after)).text):
+                days.setdefault(figures[0], float(figures[2]))
+    return sorted(days.items())
+
+
+def _benchmark(broker: Broker, symbols: list[str], equity: _Curve) -> _Curve:
+    """What the first day's equity would have become."""
+    (first, start), last = equity[0], equity[-1][0]
+    growth: dict[dt.date, list[float]] = {}
+    for symbol in symbols:
+        with suppress(RejectedError):  # It is not listed.
+            closes = [each for each in broker.closes(symbol, first) if each.date <= last]
+            for each in closes if closes and (closes[0].date - first).days < 5 else ():
+                growth.setdefault(each.date, []).append(float(each.value / closes[0].value))
+    return [(day, start * fmean(values)) for day, values in sorted(growth.items())]
+
+
+def _change(curve: _Curve) -> str:
+    return f"{curve[-1][1] / curve[0][1] - 1:+.2%}"

@@ -1,0 +1,40 @@
+"""The wiki's page: how its pages link."""
+
+from collections import Counter
+
+from mdmem.document.links import links_in
+from mdmem.recall.links import Links
+from mdmem.run.exhibits import Exhibit, Figures, Graph, Table
+from mdmem.store.snapshot import Snapshot
+from mdmem.wiki.layout import Wiki
+
+_LISTED = 15
+
+
+def exhibit(memory: Snapshot) -> Exhibit:
+    wiki, links, paths = Wiki.of(memory), Links(memory), memory.paths()
+    graph: dict[str, list[str]] = {path: [] for path in paths if wiki.is_page(path)}
+    if not graph:
+        return Exhibit(["There are no pages yet. Add a source with `mdmem wiki ingest PATH`."])
+    for path, targets in graph.items():
+        found = {links.follow(path, each) for each in links_in(memory.text_if_any(path) or "")}
+        targets += sorted(each for each in found if each and each in graph and each != path)
+    inbound = Counter(each for targets in graph.values() for each in targets)
+    sources = sum(wiki.is_source(path) and not path.endswith("/README.md") for path in paths)
+    counts = {"Pages": len(graph), "Sources": sources, "Links": inbound.total()}
+    most = [
+        [path, f"{count:,}", f"{len(graph[path]):,}"]
+        for path, count in inbound.most_common(_LISTED)
+    ]
+    return Exhibit(
+        [
+            Figures({name: f"{count:,}" for name, count in counts.items()}),
+            Graph("How the pages link", graph),
+            Table(
+                "Most linked to",
+                ["Page", "Links in", "Links out"],
+                most,
+                "No page links to another.",
+            ),
+        ]
+    )
