@@ -43,7 +43,7 @@ def test_each_entry_is_read_once_a_budget_at_a_time_through_rollover(repo):
 
 def test_an_old_entry_that_arrives_late_is_new_in_any_clone(repo, hub):
     repo.run(SUMS_UP, "sum")
-    repo.commit({LOG: FILES[LOG].replace("\n\n", "\n\n## 2026-03-01 — Late\nFound.\n\n", 1)})
+    repo.commit({LOG: FILES[LOG].replace("\n\n", "\n\n## 2026-03-02 — Late\nFound.\n\n", 1)})
     repo.git("push", "-q")
     other = hub.clone("other", "--depth=1")
     other.run(SUMS_UP, "sum")

@@ -131,3 +131,15 @@ def test_a_pdf_in_raw_counts_as_ingested_through_its_text(wiki):
     assert [each["kind"] for each in wiki.json("wiki", "lint")] == ["not-ingested"]
     wiki.cli("wiki", "ingest", "raw")
     assert (wiki.json("wiki", "lint"), "Roast them." in wiki.read("raw/beans.md")) == ([], True)
+
+
+@pytest.mark.extras
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<body><header><p>The abstract.</p></header><p>Body.</p><article>Hi</article>",
+        "<html><head><title>T</title><body><main></main><p>The abstract.",
+    ],
+)
+def test_no_text_is_dropped_for_a_part_that_only_calls_itself_the_content(html):
+    assert "The abstract." in as_markdown(html.encode(), "a.html")

@@ -97,6 +97,7 @@ def test_a_long_source_is_read_in_parts_and_resumes_where_it_was_stopped(tmp_pat
     wait_until((wiki.out / "hung").exists)
     batch.send_signal(signal.SIGTERM)
     assert (batch.wait(60) != 0, wiki.memory.runs()[0].reason) == (True, "interrupted")
+    assert [each["kind"] for each in wiki.json("wiki", "lint")] == ["not-ingested"]
     assert outcomes(wiki, folder) == ["ingested"]
     shown = prompts(wiki, "long")
     parts = "".join(each.split("<data")[-1] for each in shown)
@@ -193,3 +194,45 @@ def test_fifty_real_documents_four_at_a_time_leave_a_clean_wiki(wiki, papers):
         [],
     )
     assert wiki.read("wiki/index.md").count("(summaries/") == 50
+
+
+def test_two_sources_of_one_name_that_were_stored_offline_stay_two(wiki, papers):
+    hub = Hub(wiki)
+    clones = [hub.clone(name) for name in "xy"]
+    for clone in clones:
+        clone.git("remote", "set-url", "origin", "/nowhere")
+        source = papers({f"{clone.root.name}/notes.md": f"Notes of {clone.root.name}.\n"})
+        assert clone.cli("wiki", "ingest", source / clone.root.name).returncode == 3
+    for clone in clones:
+        clone.git("remote", "set-url", "origin", str(hub.root))
+        clone.memory.sync()
+    assert (
+        len(clones[1].git("ls-files", "raw/notes*").split()),
+        clones[1].json("status")["findings"],
+    ) == (2, [])
+
+
+def test_a_source_in_raw_is_read_again_after_a_failure_or_a_correction(wiki):
+    wiki.commit({"raw/own.md": CELLS, "raw/copy.md": CELLS})
+    fails = wiki.agent("add('[[raw/own.md]]', 'wiki/overview.md'); sys.exit(1)")
+    assert outcomes(wiki, "raw/own.md", "--command", fails) + outcomes(wiki, "raw/own.md") == [
+        "failed",
+        "ingested",
+    ]
+    wiki.commit({"raw/own.md": CELLS.replace("energy", "power")})
+    assert outcomes(wiki, "raw/own.md") == ["ingested"]
+
+
+def test_parallel_ingests_add_to_the_lists_in_one_pages_frontmatter(tmp_path, papers):
+    code = """
+change("[old", f"[old, {page.stem}", Path("wiki/overview.md"))
+change("01-01", f"03-0{page.stem}", Path("wiki/overview.md"))
+(OUT / page.stem).touch(); [wait_for(each) for each in "12"]"""
+    wiki = new_wiki(tmp_path / "wiki", LIBRARIAN + code)
+    wiki.commit({"wiki/overview.md": "---\ntags: [old]\nupdated: 2026-01-01\n---\n# All\n\n"})
+    assert (
+        wiki.cli("wiki", "ingest", papers({"1.md": "One.", "2.md": "Two."}), "-j2").returncode == 0
+    )
+    assert re.match(
+        r"---\ntags: \[old, (1, 2|2, 1)\]\nupdated: 2026-03-02\n", wiki.read("wiki/overview.md")
+    )

@@ -27,6 +27,8 @@ def test_it_finds_every_planted_fault_and_nothing_else_before_and_after_adopt(tm
         ("---\nsource: https://example.com/a\n---\n", []),
         ("Source: `raw/a.md`\n", []),
         ("As raw/a.md has it.\n", []),
+        ("- `../raw/a.md`, not `raw/example.md`\n%%\n[[Hidden]]\n%%\n$$ [[x, y]] $$\n", []),
+        ('---\nsources:\n  - id: one\n    resource: "../../raw/a.md"\n---\n', []),
         ("| [[summaries/a\\|A]] |\n", []),
         ("[[overview]]\n", ["no-sources"]),
         ("---\nsources: [raw/gone.md]\n---\n", ["no-sources", "broken-link"]),

@@ -33,7 +33,14 @@ def test_an_answer_is_filed_with_links_that_work_from_there(wiki, ask):
 
 
 @pytest.mark.parametrize(
-    "wrong", ["$90 [[cells]] [[invented]]", "$90 [[cells#Prices]]", "$90, I believe."]
+    "wrong",
+    [
+        "$90 [[cells]] [[invented]]",
+        "$90 [[cells#Prices]]",
+        "$90, I believe.",
+        "[[cells]] [x](../../no.md)",
+        "[[cells]] (wiki/no.md)",
+    ],
 )
 def test_a_citation_that_does_not_resolve_gets_the_repair_turn_and_then_fails(wiki, ask, wrong):
     assert ask(wrong, "$80 [[cells]]")["answer"] == "$80 [[cells]]"
@@ -48,3 +55,9 @@ def test_a_citation_that_does_not_resolve_gets_the_repair_turn_and_then_fails(wi
 def test_the_agent_may_say_that_the_wiki_does_not_know(ask):
     done = ask("The wiki does not say.", "", "--save")
     assert (done["run"]["outcome"], done["page"]) == ("ok", None)
+
+
+def test_an_answer_takes_no_pages_name(wiki, ask):
+    agent = wiki.agent("print('[[cells]] [[../raw/a.md]] [1]\\n\\n[1]: concepts/cells.md')")
+    done = wiki.json("wiki", "query", "Cells?", "--save", "--command", agent)
+    assert (done["page"], wiki.json("wiki", "lint")) == ("wiki/answers/cells-2.md", [])

@@ -30,8 +30,14 @@ def claims_in(text: str) -> list[str]:
         else:
             claims.append(line)
             is_open = True
-    return [each for each in claims if not each.rstrip("*_ \r").endswith(":")]
+    pairs = zip(claims, [*claims[1:], ""], strict=False)
+    return [c for c, after in pairs if not (c.rstrip("*_ \r").endswith(":") and _ITEM.match(after))]
 
 
 def cited_ids(text: str) -> list[str]:
-    return _ID.findall(text)
+    """Whatever stands with an id in its brackets is meant as one too."""
+    groups = re.findall(r"\[([0-9a-f, ]{12,400})\]", text)
+    beside = (
+        word for each in groups if _ID.search(f"[{each}]") for word in re.findall(r"\w+", each)
+    )
+    return list(dict.fromkeys([*_ID.findall(text), *beside]))

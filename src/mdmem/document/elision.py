@@ -3,33 +3,38 @@
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mdmem.document.encoding import lines_of
 
-_WHAT = (
-    r"(?:the |all (?:the )?)?(?:rest|remainder|remaining|other|previous|prior"
-    r"|earlier|existing|original|old(?:er)?|everything|above|below|content|sections?|text)\b"
-)
 _SAME = (
-    r"\b(?:unchanged|unmodified|untouched"
-    r"|(?:the )?same(?: as \w+)?|as (?:before|is|above|it was)"
-    r"|omitted|elided|truncated|preserved|kept|retained|intact|remains?"
-    r"|continues?|(?:goes )?here|not shown)"
+    r"(?:unchanged|unmodified|untouched|the same|same as \w+|as (?:before|is|above|it was)|omitted"
+    r"|elided|preserved|not shown)\b"
 )
-_TAIL = r"(?: (?:for brevity|above|below|here|from \w+(?: \w+){0,2}|as \w+(?: \w+)?))?"
-_NOTE = re.compile(
-    rf"(?i){_WHAT}[^.:;|\d]{{0,60}}{_SAME}{_TAIL}|(?:keep|leave|retain) {_WHAT}[^.:;|\d]{{0,40}}"
-    r"|same as (?:before|above|previous\w*)(?: \w+)?|(?:omitted|truncated) for brevity"
-    r"|(?:el )?resto\b.{0,40}(?:sin cambios|igual|inalterado)|(?:le )?reste\b.{0,40}inchangé"
-    r"|(?:der )?rest\b.{0,40}unverändert|其[余餘他].{0,12}(?:不变|不變|省略|同上)"
+_IS = r":?(?: (?:is|are|was|were|remains?|stays?|continues?|left|kept|all)){0,2} "
+_DOCUMENT = r"(?:file|page|document|doc|note|list|section|table|contents?|text|entr(?:y|ies)|log)s?"
+_OTHERS = r"(?:remaining|other|previous|prior|earlier|existing|original|older)"
+# The patterns are compiled on first use, since most saves lose no line.
+_OF_THE_WHOLE = (
+    rf"(?i)\b(?:(?:rest|remainder)(?: of(?: \w+){{0,2}} {_DOCUMENT})?|everything else"
+    rf"|{_OTHERS} {_DOCUMENT}){_IS}{_SAME}"
+    r"|\bunchanged \w+ omitted|(?:omitted|truncated) for brevity"
+    r"|\bresto\b[\w ]{0,30}(?:sin cambios|igual|inalterado)|\breste\b[\w ]{0,30}inchangé"
+    r"|\brest\b[\w ]{0,30}unverändert|其[余餘]\w{0,8}(?:不变|不變|省略|同上)"
 )
-# These are a note only where brackets or dots set them off.
-_ASIDE = re.compile(rf"(?i){_WHAT}[^.:;|]{{0,60}}|{_SAME}{_TAIL}|no changes?|snip|\d+ more \w+|")
-_BRACKETED = re.compile(
-    r"(?:[(\[{]|<!--|\.\.\.|…)([^()\[\]{}]{0,120}?)(?:[)\]}]|-->|\.\.\.|…)[\s*_|.]*$"
+_OF_ITS_PLACE = (
+    rf"(?i)\b{_OTHERS}(?: \w+){{1,3}}{_IS}{_SAME}\W*$|^\W*same as (?:before|above|previous\w*)\W*$"
+    rf"|^\W*(?:keep|leave|insert)(?: the)? (?:rest|{_OTHERS})(?: \w+){{0,3}} (?:here|{_SAME})\W*$"
+    r"|^[\s*_>#|\[(-]*(?:(?:\.\.\.|…)[\s*_|\])]*+)++$"
 )
-_DECORATION = " \t\r\n.…*_-#>/|`<!()[]{}。"
+# These are a note only where brackets or dots set them off, on a line of their own.
+_ASIDE = (
+    r"(?i)^[\s*_>#/-]*(?:[(\[{]|<!--|\.\.\.|…)[\s.…(]*"
+    rf"(?:(?:the )?(?:rest|remainder|{_OTHERS})\b[\w ]{{0,60}}|{_SAME}[\w ]{{0,20}}"
+    r"|no (?:other )?changes?|truncated|snip|\d+ more \w+)[\s.…)\]}>*_-]*$"
+)
+_COMPARED = 300  # New lines that a missing one may have been edited into.
 
 
 class Elision(NamedTuple):
@@ -40,40 +45,52 @@ class Elision(NamedTuple):
 
 def find_elision(before: str, after: str) -> Elision | None:
     old, new = lines_of(before), lines_of(after)
-    places: dict[str, list[int]] = {}
-    for index, each in enumerate(old):
-        places.setdefault(each.strip(), []).append(index)
-    left, present = Counter(line.strip() for line in old), {line.strip() for line in new}
-    # Each stretch of new lines lies between two lines that both versions have.
-    start, stretch = 0, list[str]()
-    for line in (*new, None):
-        key = line.strip() if line else ""
-        if line is not None and (not key or left[key] <= 0):
-            stretch += [line] * bool(key)
-            continue
-        left[key] -= 1
-        found = places.get(key, [])
-        end = len(old) if line is None else found[min(bisect_left(found, start), len(found) - 1)]
-        if notes := [each for each in stretch if _is_note(each)]:
-            gone = [each for each in old[start:end] if each.strip() and each.strip() not in present]
-            written = sum(len(each) for each in stretch if each not in notes)
-            if gone and (sum(map(len, gone)) > written or len(gone) > len(stretch)):
-                return Elision(notes[0].strip(), "".join(old[start:end]))
-        start, stretch = max(start, end + 1) if len(found) == 1 else start, []
+    present = {line.strip() for line in new}
+    if all(line.strip() in present or not line.strip() for line in old):
+        return None
+    stretches = list(_stretches(old, new))
+    for lines, was in stretches:
+        for note in (line.strip() for line in lines):
+            if re.search(_OF_THE_WHOLE, ending := note[-300:]):
+                lost = [each for pair in stretches for each in _lost(*pair, present)]
+            elif re.search(_OF_ITS_PLACE, ending) or re.search(_ASIDE, ending):
+                lost = _lost(lines, was, present)
+            else:
+                continue
+            if lost:
+                return Elision(note, "".join(lost))
     return None
 
 
-def _is_note(line: str) -> bool:
-    if len(line) > 2000:
-        return False
-    words = " ".join(line.strip(_DECORATION).split())
-    if len(words) <= 160 and _NOTE.fullmatch(words):
-        return True
-    if not (aside := _BRACKETED.search(line[-200:])):
-        return not words and ("..." in line or "…" in line)
-    inner = " ".join(aside[1].strip(_DECORATION).split())
-    if inner == words:  # It is all that the line says.
-        return bool(_NOTE.fullmatch(inner) or _ASIDE.fullmatch(inner)) and bool(
-            inner or "." in line or "…" in line
-        )
-    return bool(_NOTE.fullmatch(inner))
+def _stretches(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """What each version has between two lines that both have: the new one's, and the old one's."""
+    places: dict[str, list[int]] = {}
+    for index, line in enumerate(old):
+        places.setdefault(line.strip(), []).append(index)
+    left, start, lines = Counter(line.strip() for line in old), 0, list[str]()
+    for line in (each for each in new if each.strip()):
+        if left[key := line.strip()] <= 0:
+            lines.append(line)
+            continue
+        left[key] -= 1
+        found = places[key]
+        end = found[min(bisect_left(found, start), len(found) - 1)]
+        if len(found) == 1 or lines:  # A line that is there twice says little of the place.
+            yield lines, old[start:end]
+            start, lines = max(start, end + 1) if len(found) == 1 else start, []
+    yield lines, old[start:]
+
+
+def _lost(lines: Sequence[str], was: Sequence[str], present: set[str]) -> list[str]:
+    """The old lines that are nowhere now, not even edited."""
+    edits = [_words(each) for each in lines[:_COMPARED]]
+    gone = ((line, _words(line)) for line in was if line.strip() not in present)
+    return [
+        line
+        for line, words in gone
+        if words and not any(len(words & each) * 2 >= len(words) for each in edits)
+    ]
+
+
+def _words(line: str) -> set[str]:
+    return set(re.findall(r"\w+", line.lower())) - {"the", "a", "is", "are", "of"}

@@ -16,7 +16,8 @@ _LINK = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _INLINE_CODE = re.compile(
-    r"(?<!`)(`{1,5}+)(?!`)(?:[^\n]|\n(?!\s*?\n)){1,1000}?(?<!`)\1(?!`)|<!--.{0,1000}?-->|%%.{0,1000}?%%"
+    r"(?<!`)(`{1,5}+)(?!`)(?:[^\n]|\n(?!\s*?\n)){1,1000}?(?<!`)\1(?!`)"
+    r"|(?s:<!--.{0,1000}?-->|%%.{0,1000}?%%|\$\$.{0,1000}?\$\$)"
 )
 _INDENTED_CODE = re.compile(r"(?m)^(?![-*+>]|\d+[.)]|\s)[^\n]*\n\r?\n((?:(?: {4}|\t)[^\n]*\n?)++)")
 _EXTERNAL = re.compile(
@@ -55,7 +56,12 @@ def links_in(text: str) -> Iterator[Link]:
 
 
 def without_code(text: str) -> str:
-    """`text` with spaces in place of its code and comments."""
+    """`text` with spaces in place of its code, formulas and comments."""
+    return _INLINE_CODE.sub(lambda found: _blank(found[0]), without_blocks(text))
+
+
+def without_blocks(text: str) -> str:
+    """The same, but that it keeps what is within a line."""
     pieces, done = [], 0
     for found in scan(text):
         if isinstance(found, Opaque) and found.closed:
@@ -63,8 +69,7 @@ def without_code(text: str) -> str:
             pieces += [text[done : found.start], _blank(text[found.start : close])]
             done = close
     text = "".join([*pieces, text[done:]])
-    text = _INDENTED_CODE.sub(lambda f: f[0].removesuffix(f[1]) + _blank(f[1]), text)
-    return _INLINE_CODE.sub(lambda found: _blank(found[0]), text)
+    return _INDENTED_CODE.sub(lambda f: f[0].removesuffix(f[1]) + _blank(f[1]), text)
 
 
 def headings_of(text: str) -> set[str]:

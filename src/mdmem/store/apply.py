@@ -9,6 +9,7 @@ from mdmem.document.conflict import Conflict
 from mdmem.document.elision import find_elision
 from mdmem.document.encoding import BOM, Decoded, decode, decode_revision
 from mdmem.document.log import Log
+from mdmem.document.merge_properties import settled
 from mdmem.document.revision import apply_revision
 from mdmem.document.seal import has_conflict_markers
 from mdmem.store.config import Kind
@@ -101,11 +102,13 @@ def _unsound(stage: Stage, path: str, before: str, after: str) -> str | None:
 
 def _merge(stage: Stage, edit: Edit, kind: Kind | None, landed: bytes | None) -> str | None:
     def landed_stays(conflict: Conflict) -> str:
+        if kind == "page" and (both := settled(conflict)):
+            return both
         stage.report.conflicts.append((edit.path, conflict))
         return conflict.theirs
 
     versions = (edit.before or b"", edit.after or b"", landed or b"")
-    if edit.after is None or landed is None:
+    if edit.after is None or landed is None or (kind == "source" and edit.before is None):
         _set_aside(stage, edit, "the whole file")
     elif (merged := merge_file(edit.path, kind, *versions, landed_stays)) is None:
         return "another writer changed it too, and it is not text that can be merged"

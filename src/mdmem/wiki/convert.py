@@ -14,8 +14,8 @@ from mdmem.recall.quoting import plain
 
 TEXT_LIMIT = 8 * 1024 * 1024
 _NOT_CONTENT = (
-    "script, style, noscript, template, svg, iframe, nav, button, head, a.headerlink, [hidden], "
-    "[aria-hidden=true], [role=navigation], body > header, body > footer, body > aside"
+    "script, style, noscript, template, svg, iframe, nav, button, title, a.headerlink, [hidden], "
+    "[aria-hidden=true], [role=navigation], body > footer"
 )
 
 
@@ -24,6 +24,7 @@ def as_markdown(
 ) -> str:
     """The content decides what it is, and then its type or its name."""
     start, name = data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").lower(), name.lower()
+    media_type = media_type.removeprefix("application/octet-stream")
     if not data.strip():
         raise MdmemError("it is empty")
     if (
@@ -74,8 +75,12 @@ def _from_html(data: bytes, charset: str | None, url: str) -> str:
         with suppress(ValueError):
             target = urljoin(url, str(link.get("href") or ""))
         link.attrs = {"href": target} if re.match("https?://", target) else {}
-    articles = soup.select("article")
-    content = soup.select_one("main, [role=main]") or (articles[0] if len(articles) == 1 else soup)
+    # What a page calls its main part is believed only if it has most of the text.
+    most, parts = (
+        len(soup.get_text(strip=True)) / 2,
+        soup.select("main, [role=main], article", limit=5),
+    )
+    content = next((each for each in parts if len(each.get_text(strip=True)) > most), soup)
     try:
         text = MarkdownConverter(
             heading_style="ATX", bullets="-", escape_underscores=False

@@ -53,7 +53,7 @@ def fetch(url: str) -> Fetched:
 def _fetch(url: str, deadline: float) -> Fetched:
     with httpx.Client(timeout=SECONDS, headers={"User-Agent": "mdmem"}) as client:
         first = request = client.build_request("GET", url)
-        for _ in range(_REDIRECTS):
+        for _ in range(_REDIRECTS + 1):
             reply = client.send(request, stream=True)
             try:
                 if not reply.next_request:

@@ -12,11 +12,14 @@ from mdmem.document.links import properties
 from mdmem.errors import UsageError
 from mdmem.memory.reading import Reader, reading
 from mdmem.recall.links import Links
+from mdmem.recall.quoting import plain
 from mdmem.store import history
 from mdmem.store.files import Assumed, Files
 from mdmem.store.pending import latest
+from mdmem.wiki.ingest import Reading
 from mdmem.wiki.layout import Wiki
 from mdmem.wiki.pages import references
+from mdmem.wiki.sources import digest_of
 
 _DOCUMENT = re.compile(r"(?i)\.(?:md|markdown|txt|rst|pdf|html?)$")
 _FRONT_PAGES = ("overview", "home", "readme", "schema", "hot", "index", "_index")
@@ -127,25 +130,19 @@ class _Lint:
                 yield Finding("no-sources", path, 1, "It cites no source.")
 
     def _of_sources(self, is_newer: IsNewer) -> Iterator[Finding]:
-        converted, replaced = dict[str, str](), dict[str, str]()
-        for path in (each for each in sorted(self._sources) if each.endswith(".md")):
-            head = (self._memory.text_if_any(path) or "")[:5000]
-            converted |= dict.fromkeys(properties(head, "origin"), path)
-            replaced |= dict.fromkeys(properties(head, "replaces"), path)
-        cited = {each for targets in self._pages.values() for each in targets}
-        for path in self._sources - cited:
-            is_read = converted.get(path, path) != path or path in replaced
-            if (
-                _DOCUMENT.search(path)
-                and not is_read
-                and posixpath.basename(path).lower() != "readme.md"
-            ):
-                yield Finding(
-                    "not-ingested",
-                    path,
-                    1,
-                    f"No page cites it. Run `mdmem wiki ingest {shlex.quote(path)}`.",
-                )
+        replaced, read, copies = dict[str, str](), set[str](), dict[str, list[str]]()
+        cited, reading = set().union(*self._pages.values()), Reading(self._memory, self._wiki)
+        for path in (each for each in sorted(self._sources) if not each.lower().endswith(".pdf")):
+            if text := _DOCUMENT.search(path) and plain(self._memory.text_if_any(path) or ""):
+                read.update(properties(text, "origin"))  # That is a PDF, and this its text.
+                replaced |= dict.fromkeys(properties(text, "replaces"), path)
+                copies.setdefault(digest_of(text), []).append(path)
+                if path in cited and reading.read_up_to(text):
+                    yield _unread(path, "It has been read only in part.")
+        read.update(*(paths for paths in copies.values() if not cited.isdisjoint(paths)))
+        for path in self._sources - cited - read - replaced.keys():
+            if _DOCUMENT.search(path) and posixpath.basename(path).lower() != "readme.md":
+                yield _unread(path, "No page cites it.")
         for path, targets in self._pages.items():
             for source in (
                 each for each in targets if each in self._sources and _DOCUMENT.search(each)
@@ -161,6 +158,12 @@ class _Lint:
                     yield Finding(
                         "stale", path, targets[source], f"{source} has changed since this page did."
                     )
+
+
+def _unread(path: str, problem: str) -> Finding:
+    return Finding(
+        "not-ingested", path, 1, f"{problem} Run `mdmem wiki ingest {shlex.quote(path)}`."
+    )
 
 
 def _is_front_page(path: str) -> bool:

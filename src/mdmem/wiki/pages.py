@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mdmem.document.blocks import RULE, frontmatter_end
 from mdmem.document.encoding import readable
-from mdmem.document.links import Link, links_in, properties, without_code
+from mdmem.document.links import Link, links_in, properties, without_blocks, without_code
 from mdmem.recall.links import Links
 from mdmem.wiki.layout import Wiki
 
@@ -54,7 +54,10 @@ def _short(text: str) -> str:
 
 def slug(text: str, fallback: str) -> str:
     """A file's name, less its ending, that needs no quoting in a link."""
-    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", readable(text)).lower())
+    words = "".join(
+        c if unicodedata.category(c)[0] in "LMN" else " "
+        for c in unicodedata.normalize("NFC", readable(text)).lower()[:200]
+    ).split()
     name = "-".join(words)[:60].strip("-") or fallback
     # A harness would obey the first three, and the others are the wiki's own.
     return (
@@ -73,17 +76,17 @@ def references(wiki: Wiki, text: str) -> Iterator[Link]:
         each for each in properties(text, *_SOURCE_KEYS) if not re.search(r"\[|://", each)
     ):
         yield Link(name, "", True, text.count("\n", 0, max(text.find(name), 0)) + 1, "")
-    if wiki.sources in text:
-        shown = without_code(text).split("\n")
-        for number, (line, visible) in enumerate(zip(text.split("\n"), shown, strict=True), 1):
-            # "Source: `raw/a.md`" is a citation, though it is code.
-            line = line if visible.strip() and re.search(r"(?i)\bsources?\b", visible) else visible
-            for path in re.findall(
-                rf"(?<![\w/])({re.escape(wiki.sources)}[^\s`,;()\[\]|]*\.\w+)", line
-            ):
-                yield from [Link(path, "", True, number, "")] * (
-                    number not in linked or "`" in line
-                )
+    if wiki.sources not in text:
+        return
+    folder, head = re.escape(wiki.sources), text.count("\n", 0, frontmatter_end(text))
+    lines = zip(without_blocks(text).split("\n"), without_code(text).split("\n"), strict=True)
+    for number, (with_spans, visible) in enumerate(lines, 1):
+        # A path that is all of a code span or of a quoted value is a citation, spaces and all.
+        mark = "[`\"']" if number <= head else "`"
+        for path in re.findall(rf"{mark}(?:\.?\.?/)*({folder}[^`\"\[\]]*?\.\w+){mark}", with_spans):
+            yield Link(f"/{path}", "", True, number, "")
+        for path in re.findall(rf"(?<![\w/])(?:\.\./)*({folder}[^\s`,;()\[\]|]*\.\w+)", visible):
+            yield from [Link(path, "", True, number, "")] * (number not in linked)
 
 
 def cited_sources(wiki: Wiki, links: Links, path: str, text: str) -> set[str]:

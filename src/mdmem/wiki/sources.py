@@ -70,7 +70,9 @@ def body_of(text: str) -> str:
 
 def digest_of(text: str) -> str:
     """The same for the same words, however they were stored."""
-    return hashlib.sha256(gist(plain(body_of(text))).encode()).hexdigest()
+    head = plain(text[: frontmatter_end(text)]).splitlines()[1:-1]
+    theirs = [line for line in head if not _OWN_KEYS.match(line.removeprefix("original_"))]
+    return hashlib.sha256(gist("\n".join([*theirs, plain(body_of(text))])).encode()).hexdigest()
 
 
 class Shelf:
@@ -142,7 +144,10 @@ class Shelf:
     def _free_name(self, memory: Snapshot, document: _Document) -> str:
         name = f"{self._wiki.sources}{slug(document.name, 'source')}"
         is_taken = memory.node(f"{name}.md") or os.path.lexists(self._home.repo.root / f"{name}.md")
-        return f"{name}-{document.sha256[:8]}.md" if is_taken else f"{name}.md"
+        # Offline, another clone may be taking the same name.
+        return (
+            f"{name}-{document.sha256[:8]}.md" if is_taken or self._home.obstacle else f"{name}.md"
+        )
 
     def _filed(self, stage: Stage, document: _Document) -> bytes:
         """With its origin and hash in its frontmatter, above any keys of its own."""
