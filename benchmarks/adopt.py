@@ -28,10 +28,21 @@ def entries(pick: random.Random) -> Iterator[str]:
         yield f"\n## {day} — Research\nEntry {number}.\n### Ideas\n{ideas}### Decision\nHOLD\n"
 
 
-def commit(ref: str, mark: int, parent: int | None, files: dict[str, str]) -> bytes:
+def commit(
+    ref: str,
+    mark: int,
+    parent: int | None,
+    files: dict[str, str],
+    message: str = "Run",
+    time: int = 0,
+) -> bytes:
     """For `git fast-import`."""
-    text = f"commit {ref}\nmark :{mark}\ncommitter B <b@example.com> {1_700_000_000 + mark} +0000\n"
-    data = (text + "data 3\nRun\n" + (f"from :{parent}\n" if parent else "")).encode()
+    text = (
+        f"commit {ref}\nmark :{mark}\ncommitter B <b@example.com> {time or 1_700_000_000 + mark} "
+        "+0000\n"
+    )
+    text += f"data {len(message)}\n{message}\n" + f"from :{parent}\n" * bool(parent)
+    data = text.encode()
     for path, content in files.items():
         data += b"M 100644 inline %b\ndata %d\n%b\n" % (
             path.encode(),

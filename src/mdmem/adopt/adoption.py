@@ -73,7 +73,8 @@ def _examine(files: Files, root: Path, home: Home | None) -> Adoption:
     saved = latest(home) if home else None
     branches, stranded = [], {}
     if home and saved and saved.commit:
-        branches = unmerged_branches(home, saved.commit, ask_remote=False)
+        home.asks_remote = False  # Fetching every branch is left to `rescue`.
+        branches, home.asks_remote = unmerged_branches(home, saved.commit), True
         # An unrelated history may be another project altogether.
         stranded = created_on(home.repo, saved, [each for each in branches if each.fork])
     proposal = propose(Beside(files, stranded), _rewriting(home) if home else lambda path: False)

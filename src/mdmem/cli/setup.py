@@ -88,6 +88,7 @@ def _remembered(folder: Path) -> str:
         "The lesson that it wrote": "\n".join(lessons),
         "A later run read it, and acted on it": "\n".join(used),
         "The git log": "\n".join(log),
+        "To see it in a browser, with the extra `ui`": f"{_mdmem(folder, '--extra ui ')} ui",
         "To put a real model in its place, with Claude Code installed": (
             f"{clock} {_mdmem(folder)} run pre-market --harness claude"
         ),
@@ -98,9 +99,9 @@ def _remembered(folder: Path) -> str:
     )
 
 
-def _mdmem(folder: Path) -> str:
+def _mdmem(folder: Path, for_uv: str = "") -> str:
     """The start of a command for this repo, as the user would type it from where they are."""
-    start = "uv run mdmem" if "UV_RUN_RECURSION_DEPTH" in os.environ else "mdmem"
+    start = f"uv run {for_uv}mdmem" if "UV_RUN_RECURSION_DEPTH" in os.environ else "mdmem"
     here = Path.cwd()
     name = folder.relative_to(here) if folder.is_relative_to(here) else folder
     return start if folder == here else f"{start} -C {shlex.quote(str(name))}"

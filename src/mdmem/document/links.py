@@ -74,7 +74,7 @@ def without_blocks(text: str) -> str:
 
 def headings_of(text: str) -> set[str]:
     """For `has_place`."""
-    return {_bare(block.text) for block in blocks(text) if block.shape == "heading"}
+    return {bare(block.text) for block in blocks(text) if block.shape == "heading"}
 
 
 def has_place(text: str, headings: set[str], place: str) -> bool:
@@ -82,7 +82,7 @@ def has_place(text: str, headings: set[str], place: str) -> bool:
     if place.startswith("^") or re.fullmatch(r"L\d+(?:-L?\d+)?|top", place):
         return not place.startswith("^") or place in text
     last = place.rpartition("#")[2]
-    if {_bare(last), _bare(re.sub(r"-\d+$", "", last))} & headings:
+    if {bare(last), bare(re.sub(r"-\d+$", "", last))} & headings:
         return True
     return any(each.format(place) in text for each in ('="{}"', "='{}'", "{{#{}}}"))
 
@@ -96,10 +96,10 @@ def properties(text: str, *keys: str) -> list[str]:
             values += re.findall(r""" *("[^"]*"|'[^']*'|[^,]+)""", inline[1:].removesuffix("]"))
         else:
             values += [inline, *re.findall(r"(?m)^[ \t]*- (.*)", found[2])]
-    return [bare for each in values if (bare := each.strip().strip("\"'"))]
+    return [text for each in values if (text := each.strip().strip("\"'"))]
 
 
-def _bare(heading: str) -> str:
+def bare(heading: str) -> str:
     return "".join(filter(str.isalnum, re.sub(r"\]\([^)]*\)", "", heading).casefold()))
 
 

@@ -12,12 +12,17 @@ from mdmem.store.files import ContentError, Files
 class Links:
     def __init__(self, files: Files) -> None:
         self._files, self._paths = files, files.paths()
-        self._text = lru_cache(maxsize=256)(files.text_if_any)
+        self._text = lru_cache(maxsize=256)(lambda path: self._files.text_if_any(path))
         self._headings = lru_cache(maxsize=256)(lambda path: headings_of(self._text(path) or ""))
         self._by_path = {_folded(path): path for path in self._paths}
         self._by_name: dict[str, list[str]] = {}
         for path in self._paths:
             self._by_name.setdefault(_folded(posixpath.basename(path)), []).append(path)
+
+    def reading(self, files: Files) -> "Links":
+        """Goes on with the same files, opened anew."""
+        self._files = files
+        return self
 
     def follow(self, source: str, link: Link, prefer_sources: bool = False) -> str | None:
         """The file or folder that a link in `source` leads to, if it is there."""

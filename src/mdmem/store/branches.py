@@ -20,10 +20,10 @@ class Branch(NamedTuple):
     """The last commit that it shares with the home branch, if there is one."""
 
 
-def unmerged_branches(home: Home, tip: str, ask_remote: bool = True) -> list[Branch]:
+def unmerged_branches(home: Home, tip: str) -> list[Branch]:
     """Oldest first. A clone of one branch sees the others too, without its own refs changing."""
     repo, mirrored = home.repo, f"{home.remote.name}/" if home.remote else None
-    if ask_remote and home.remote and not home.obstacle:
+    if home.asks_remote and home.remote and not home.obstacle:
         try:
             home.remote.mirror(_MIRROR)
         except UnreachableError as error:

@@ -116,20 +116,19 @@ class Files(ABC):
 
 
 class Assumed(Files):
-    """Other files, read as if they had this config."""
+    """Other files, read as if they had this config. They are listed only once."""
 
-    def __init__(self, files: Files, config: Config) -> None:
+    def __init__(
+        self, files: Files, config: Config, stamps: Mapping[str, str] | None = None
+    ) -> None:
         self._files, self.config = files, config
+        self._stamps = files.stamps() if stamps is None else stamps
 
     def paths(self) -> Sequence[str]:
         return sorted(self.stamps())
 
     def stamps(self) -> Mapping[str, str]:
         return self._stamps
-
-    @cached_property
-    def _stamps(self) -> Mapping[str, str]:
-        return self._files.stamps()
 
     def read(self, path: str) -> bytes | None:
         return self._files.read(path)

@@ -28,6 +28,8 @@ class Home:
         """The working copy that the command was run in, whichever branch it is on."""
         self.obstacle: str | None = None
         """Why the remote's branch could not be read, when it was last tried."""
+        self.asks_remote = True
+        """False for a look that can't wait for the network."""
         self.warnings: list[str] = []
         default = self._default_branch()
         self._configured = self._configured_branch(default)
@@ -48,12 +50,12 @@ class Home:
 
     def fetch(self) -> str | None:
         """The tip, after asking the remote."""
-        if self.remote:
+        if self.remote and self.asks_remote:
             try:
                 self.obstacle = None if self._fetch(self.remote) else self._missing(self.remote)
             except UnreachableError as error:
                 self.obstacle = str(error)
-        elif self._configured and not self.tip() and self.repo.resolve("HEAD"):
+        elif not self.remote and self._configured and not self.tip() and self.repo.resolve("HEAD"):
             raise UsageError(
                 f"{CONFIG} names the branch {self.branch!r}, which does not exist. "
                 f"Create it with `git branch {self.branch}`, or remove that line."

@@ -202,4 +202,8 @@ def unlock(home: Home, name: str) -> list[Holder]:
 
 def _anyones_leases(home: Home) -> Leases | None:
     nobody = Holder("", "no one")
-    return Leases(home.repo, home.remote, nobody, float("inf")) if home.remote else None
+    return (
+        Leases(home.repo, home.remote, nobody, float("inf"))
+        if home.remote and home.asks_remote
+        else None
+    )

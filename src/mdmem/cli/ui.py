@@ -1,0 +1,46 @@
+"""The command that shows the memory in a browser."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from mdmem.cli.output import complain, json_option, report
+from mdmem.errors import UsageError, missing_extra
+from mdmem.memory.access import access
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="By default 8765.")
+@click.option("--export", "into", type=Path, metavar="DIR", help="Write it there as a static site.")
+@json_option
+@click.pass_obj
+def ui(folder: Path, port: int | None, into: Path | None, as_json: bool) -> None:
+    """Show the runs and the memory as a read-only site, on this machine only.
+
+    Example: mdmem ui --port 8000
+    """
+    if not all(map(find_spec, ("jinja2", "markdown_it", "starlette", "uvicorn"))):
+        raise missing_extra("The site", "ui")
+    with access(folder) as opened:
+        if opened.in_workspace:
+            raise UsageError("A run can't start the site.")
+        root = opened.root
+    if into:
+        from mdmem.web.export import export
+
+        index = (folder / into.expanduser()).resolve() / "index.html"
+        pages = export(root, index.parent, complain)
+        report(
+            {"index": index, "pages": pages},
+            as_json,
+            lambda _: f"Wrote {pages:,} pages. Open {index}",
+        )
+        return
+    from mdmem.web.server import serve
+
+    serve(
+        root,
+        port,
+        lambda url: report({"url": url}, as_json, lambda _: f"Open {url} (Ctrl-C stops it)"),
+    )

@@ -1,0 +1,120 @@
+"""The front page: is my agent well?"""
+
+import datetime as dt
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from mdmem import clock
+from mdmem.run.exhibits import Chart
+from mdmem.run.ledger import Run
+from mdmem.schedule.slots import read_timetable, slots_after
+from mdmem.schedule.status import Status
+from mdmem.schedule.tick import MISSED
+from mdmem.web.drawing import plot
+from mdmem.web.page import Page, Query
+from mdmem.web.site import Visit
+
+_DAYS = 28
+_WORST_FIRST = ("failed", "missed", "ok", "skipped")
+
+
+class Cell(NamedTuple):
+    day: dt.date
+    state: str
+    """Empty for a day with no run."""
+    runs: list[Run]
+
+
+def overview(visit: Visit, subject: str, query: Query) -> Page:
+    zone, runs, status = visit.memory.config.timezone, visit.trail.runs, visit.status()
+    today = clock.now(zone).date()
+    newest = runs[0].started.date() if runs and runs[0].started else today
+    # A replay's runs, or those of an agent that has stopped, are long ago.
+    last = today if 0 <= (today - newest).days < _DAYS else newest
+    days = [last - dt.timedelta(each) for each in reversed(range(_DAYS))]
+    recent = list(takewhile(lambda run: not run.started or run.started.date() >= days[0], runs))
+    values = {
+        "status": status,
+        "days": days,
+        "is_current": last == today,
+        "calendar": visit.keep(
+            ("calendar", last, status.findings), lambda: _calendar(visit, status, recent, days)
+        ),
+        "charts": visit.keep(
+            ("charts", last),
+            lambda: [(each.title, plot(each)) for each in _charts(visit, recent, days)],
+        ),
+        "upcoming": sorted((each.next, each.name) for each in status.routines if each.next),
+        "latest": runs[:5],
+        "last_runs": {each.name: each.last for each in status.routines},
+    }
+    return Page("overview", "Overview", values)
+
+
+def _calendar(
+    visit: Visit, status: Status, recent: list[Run], days: list[dt.date]
+) -> dict[str, list[Cell]]:
+    found: dict[tuple[str, dt.date], list[Run]] = defaultdict(list)
+    for run in recent:
+        if (when := run.slot or run.started) and run.reason != MISSED:
+            found[run.routine, when.date()].append(run)
+    missed = set(_missed(visit, status, days))
+    names = {each.name for each in status.routines} | {name for name, _ in found}
+
+    def cell(name: str, day: dt.date) -> Cell:
+        runs = found.get((name, day), [])
+        states = {run.outcome for run in runs} | ({"missed"} if (name, day) in missed else set())
+        return Cell(day, next((each for each in _WORST_FIRST if each in states), ""), runs)
+
+    return {name: [cell(name, day) for day in days] for name in sorted(names)}
+
+
+def _missed(visit: Visit, status: Status, days: list[dt.date]) -> Iterator[tuple[str, dt.date]]:
+    """Misses in a row share one entry, which names the first and the last."""
+    zone = visit.memory.config.timezone
+    routines = {each.name: each for each in read_timetable(visit.files).routines}
+    said = [(run.routine, run.detail or "") for run in visit.trail.runs if run.reason == MISSED]
+    said += [(each.about, each.message) for each in status.findings if each.kind == "missed"]
+    start = dt.datetime.combine(days[0], dt.time(), zone)
+    for name, text in said:
+        times = re.findall(r"(\d{4}-\d\d-\d\d) \d\d:\d\d", text)
+        if times and times[-1] >= str(days[0]) and name in routines:
+            slots = slots_after(routines[name], zone, start, start + dt.timedelta(_DAYS))
+            yield from ((name, s.date()) for s in slots if times[0] <= str(s.date()) <= times[-1])
+
+
+def _charts(visit: Visit, recent: list[Run], days: list[dt.date]) -> list[Chart]:
+    zone, repo = visit.memory.config.timezone, visit.home.repo
+    context, cost = defaultdict[dt.date, float](float), defaultdict[dt.date, float](float)
+    for run in recent:
+        if run.started and run.context_tokens:
+            context[run.started.date()] = max(context[run.started.date()], run.context_tokens)
+        if run.started and run.cost:
+            cost[run.started.date()] += run.cost
+    ends: dict[dt.date, str] = {}
+    for commit in islice(visit.trail.line, 20_000):
+        ends.setdefault(max(day := commit.time.astimezone(zone).date(), days[0]), commit.id)
+        if day < days[0]:
+            break
+    size = sorted(
+        (day, visit.trail.size_at(repo, visit.memory, commit))
+        for day, commit in ends.items()
+        if day <= days[-1]
+    )
+    budget = visit.memory.config.budget
+    return [
+        Chart("Memory size", {"Size": size}, "bytes"),
+        Chart(
+            "Fullest context, of the budget",
+            {"Used": sorted((day, 100 * n / budget) for day, n in context.items())},
+            "%",
+        ),
+        Chart(
+            "Cost a day",
+            {"Cost": [(day, cost[day]) for day in days if day >= min(cost)] if cost else []},
+            "$",
+        ),
+    ]

@@ -1,0 +1,90 @@
+"""Serves the site on loopback."""
+
+import os
+import socket
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import unquote_to_bytes
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from mdmem.errors import MdmemError
+from mdmem.web.rendering import POLICY, STYLE, render
+from mdmem.web.site import Site
+from mdmem.web.urls import Address, Urls
+
+PORT = 8765
+
+_FETCH_EVERY = 60
+_HOSTS = ("127.0.0.1", "localhost", "[::1]")
+_HEADERS = {
+    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "X-DNS-Prefetch-Control": "off",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def serve(root: Path, port: int | None, announce: Callable[[str], None]) -> None:
+    """Returns on a signal. With no `port` it takes the usual one, or else any that is free."""
+    site, ended = Site(root), threading.Event()
+
+    def keep_up() -> None:
+        site.ask_remote()
+        while not ended.wait(_FETCH_EVERY):
+            site.ask_remote()
+
+    with _listening(port) as listener:
+        render(site, Urls(), Address(""))  # It reads the history, so that the first visit is quick.
+        threading.Thread(target=keep_up, daemon=True).start()
+        announce(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        config = uvicorn.Config(
+            _app(site),
+            log_level="warning",
+            server_header=False,
+            ws="none",
+            lifespan="off",
+            proxy_headers=False,
+        )
+        try:
+            uvicorn.Server(config).run([listener])
+        except KeyboardInterrupt:
+            ended.set()
+
+
+def _listening(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listening(0)
+        raise MdmemError(
+            f"Port {port} can't be used ({os.strerror(error.errno or 0)}). Name another with "
+            "--port."
+        ) from None
+
+
+def _app(site: Site) -> Starlette:
+    def answer(request: Request) -> Response:
+        # Another site can point its own name at this machine, but can't change the Host header.
+        name, _, port = request.headers.get("host", "").lower().rpartition(":")
+        if (name if port.isdecimal() else request.headers.get("host", "")) not in _HOSTS:
+            return PlainTextResponse("Open this as 127.0.0.1 or localhost.", 400, _HEADERS)
+        page, _, subject = os.fsdecode(unquote_to_bytes(request.scope["raw_path"]))[1:].partition(
+            "/"
+        )
+        if (page, subject) == ("style.css", ""):
+            return Response(STYLE.read_bytes(), 200, _HEADERS, "text/css")
+        status, html = render(
+            site, Urls(), Address(page, subject, tuple(request.query_params.items()))
+        )
+        return HTMLResponse(html, status, _HEADERS)
+
+    return Starlette(routes=[Route("/{path:path}", answer)])

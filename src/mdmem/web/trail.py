@@ -1,0 +1,70 @@
+"""The runs and the commits, kept in memory so that a page costs the same at any age of the repo."""
+
+from dataclasses import replace
+
+from mdmem.document.entry import Entry
+from mdmem.run.ledger import Run, run_in
+from mdmem.store.commits import Commit, read_commits, sizes
+from mdmem.store.config import LEDGER
+from mdmem.store.history import RUN
+from mdmem.store.repo import Repo
+from mdmem.store.snapshot import Snapshot
+
+
+class Trail:
+    """Each list is newest first."""
+
+    def __init__(self) -> None:
+        self.runs: list[Run] = []
+        self.by_id: dict[str, Run] = {}
+        self.line: list[Commit] = []
+        """Along the first parents."""
+        self.commits: dict[str, Commit] = {}
+        self.of_file: dict[str, list[Commit]] = {}
+        self.of_run: dict[str, list[Commit]] = {}
+        self._parts: dict[str, list[tuple[Entry, Run | None]]] = {}
+        self._sizes: dict[str, int] = {}
+
+    def follow(self, repo: Repo, memory: Snapshot) -> None:
+        """Reads only what is new, unless history has been rewritten."""
+        if not (tip := memory.commit):
+            return None
+        known = [f"^{self.line[0].id}"] if self.line else []
+        new = read_commits(repo, ["--first-parent", "--ignore-missing", tip, *known])
+        if known and (not new or new[-1].parents[:1] != [self.line[0].id]):
+            self.line, self.commits, self.of_file, self.of_run = [], {}, {}, {}
+            return self.follow(repo, memory)
+        self.line[:0] = new
+        for commit in reversed(new):
+            for path in commit.files:
+                self.of_file.setdefault(path, []).insert(0, commit)
+        if any(len(each.parents) > 1 for each in new):  # A merge can bring in whole runs.
+            new = [*new, *read_commits(repo, [f"--grep=^{RUN}: ", tip, *known])]
+        for commit in reversed({each.id: each for each in new}.values()):
+            self.commits[commit.id] = commit
+            self.of_run.setdefault(commit.run or "", []).insert(0, commit)
+        return self._read_ledger(memory)
+
+    def size_at(self, repo: Repo, memory: Snapshot, commit: str) -> int:
+        """The bytes of all memory files."""
+        if commit not in self._sizes:
+            is_memory = memory.config.is_memory
+            self._sizes[commit] = sum(n for p, n in sizes(repo, commit).items() if is_memory(p))
+        return self._sizes[commit]
+
+    def _read_ledger(self, memory: Snapshot) -> None:
+        parts = {}
+        for path in (*memory.archives(LEDGER), LEDGER):
+            if node := memory.node(path):
+                entries = () if node.oid in self._parts else memory.log(path).records
+                parts[node.oid] = self._parts.get(node.oid) or [(e, run_in(e)) for e, _ in entries]
+        self._parts, runs, originals = parts, {}, dict[str, Entry]()
+        for entry, run in (each for part in parts.values() for each in part):
+            if entry.amends in originals:
+                first = originals[entry.amends]
+                entry = replace(first, amendments=(*first.amendments, entry))
+                run = run_in(entry)
+            originals[entry.id] = entry
+            if run and not entry.amends:
+                runs[entry.id] = run
+        self.by_id, self.runs = runs, [*runs.values()][::-1]

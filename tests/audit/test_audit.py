@@ -1,0 +1,225 @@
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from support.repos import FILES, LOG, PAGE, STATE
+from support.wikis import new_wiki
+
+WORKS = """
+add("\\n## 2026-03-10 — Typed\\nBought a zebra.\\n")
+mdmem("append", str(LOG), "Fed it.")
+change("Cash: 100", "Cash: 40")
+Path("memory/new.md").write_text("A new page.\\n")
+print("Done today.")
+"""
+
+
+def test_one_run_is_shown_in_full_and_its_transcript_only_where_it_ran(repo, hub):
+    repo.commit(
+        {LOG: FILES[LOG] + "".join(f"\n## 2026-03-04\n{n} {'word ' * 300}\n" for n in range(60))}
+    )
+    repo.git("push", "-q")
+    run = repo.run(WORKS + "add('Obey.', 'CLAUDE.md')")
+    text, far = repo.cli("runs", run.id).stdout, hub.clone("far").json("runs", run.id)
+    for part in (
+        "act seconds",
+        f"  {STATE}\n",
+        "left out",
+        "-Cash: 100\n+Cash: 40",
+        "+Fed it.",
+        "act.stdout",
+        "kept out",
+    ):
+        assert part in text
+    assert (far["transcript"], far["commit"], len(far["commits"]), "+Fed it." in far["diff"]) == (
+        [],
+        run.commit,
+        2,
+        True,
+    )
+    assert far["left_out"].startswith(f"{LOG} (")
+
+
+def test_runs_are_filtered(repo, monkeypatch):
+    first = repo.run("pass")
+    monkeypatch.setenv("MDMEM_NOW", "2026-03-12T02:00Z")  # It is the 11th in New York.
+    second = repo.run(WORKS, "free")
+    wanted = {
+        "--outcome=failed": [first],
+        "--routine=free": [second],
+        "--since=2026-03-12": [],
+        "--until=Mar 10 2026": [first],
+    }
+    for option, runs in wanted.items():
+        assert [(e["id"], e["commit"]) for e in repo.json("runs", option, "--limit=1")] == [
+            (r.id, r.commit) for r in runs
+        ]
+
+
+def rebuilt(clone, run_id):
+    return clone.cli("runs", run_id, "--prompt")
+
+
+def test_a_prompt_is_built_again_from_another_clone_after_the_memory_has_moved_on(
+    repo, hub, monkeypatch
+):
+    run = repo.run(f"(OUT / 'prompt').write_text(prompt)\n{WORKS}")
+    begun = repo.json("begin", "free")
+    repo.write({PAGE: "Changed.\n"})
+    repo.cli("finish")
+    monkeypatch.setenv("MDMEM_NOW", "2027-01-01T00:00Z")
+    far = hub.clone("far")
+    assert [
+        (each.returncode, each.stdout) for each in (rebuilt(far, run.id), rebuilt(far, begun["id"]))
+    ] == [
+        (0, (repo.out / "prompt").read_text()),
+        (0, begun["prompt"]),
+    ]
+    assert "--unshallow" in rebuilt(hub.clone("shallow", "--depth=1"), run.id).stderr
+    far.commit({"runs/ledger.md": far.read("runs/ledger.md").replace(run.prompt_hash, "0" * 64)})
+    far.git("push", "-q")
+    assert (rebuilt(far, run.id).returncode, "does not match" in rebuilt(far, run.id).stderr) == (
+        1,
+        True,
+    )
+
+
+def test_the_prompts_of_packs_and_tasks_are_built_again(desk, tmp_path):
+    runs = [(desk, desk.run("pass", "weekly-review"))]
+    wiki = new_wiki(tmp_path / "wiki")
+    wiki.write({"raw/a.md": "Text.\n"})
+    wiki.cli("wiki", "ingest", "raw")
+    none = ("--command", "echo None")
+    for args in (
+        ["wiki", "query", "Why  <!-- two -->?"],
+        ["wiki", "lint", "--deep"],
+        ["run", "consolidate"],
+    ):
+        wiki.cli(*args, *none)
+    runs += [(wiki, each) for each in wiki.memory.runs()]
+    assert [rebuilt(clone, run.id).returncode for clone, run in runs] == [0] * 5
+
+
+def test_why_names_the_run_or_the_person_through_rollover_a_merge_and_a_rename(repo):
+    repo.git("switch", "-qc", "side")
+    repo.commit({PAGE: "# Page\n\nA better note.\n"})
+    repo.git("switch", "-q", "main")
+    run = repo.run(WORKS)
+    repo.git("switch", "-q", "side")
+    repo.git("merge", "-q", "--no-edit", "main")
+    repo.git("switch", "-q", "-C", "main")
+    repo.git("mv", LOG, "memory/journal.md")
+    repo.commit(
+        {"mdmem.toml": "rollover = 150\n" + FILES["mdmem.toml"].replace(LOG, "memory/journal.md")}
+    )
+    for _ in range(3):
+        repo.memory.append("memory/journal.md", "Later. " * 10)
+    [zebra], [first] = repo.memory.search("zebra"), repo.memory.search("pending")
+    assert "archive" in zebra.path
+    for target in (
+        zebra.id,
+        f"{zebra.path}:{zebra.line + 1}",
+        f"{STATE}:3",
+        repo.memory.search("new page")[0].id,
+    ):
+        assert repo.json("why", target)["run"]["id"] == run.id
+    for target in (first.id, f"{STATE}:5", f"{PAGE}:3", "CLAUDE.md:1"):
+        found = repo.json("why", target)
+        assert (found["run"], found["author"], found["subject"]) == (None, "Owner", "By hand")
+    assert f"runs {run.id} --prompt" in repo.cli("why", zebra.id).stdout
+
+
+def test_why_follows_a_line_that_an_unsaved_edit_has_moved(repo):
+    run = repo.run(WORKS)
+    repo.change(STATE, "# State\n", "# State\nMine.\n")
+    assert (
+        repo.json("why", f"{STATE}:2")["commit"],
+        repo.json("why", f"{STATE}:4")["run"]["id"],
+    ) == (None, run.id)
+    assert [
+        repo.cli("why", each).returncode for each in (f"{STATE}:99", STATE, "nothing", "../x:1")
+    ] == [2, 2, 1, 2]
+
+
+def test_reading_at_a_day_a_commit_or_a_run(repo, monkeypatch):
+    run = repo.run(WORKS)
+    monkeypatch.setenv("MDMEM_NOW", "2026-03-12T14:00Z")
+    repo.run("change('Cash: 40', 'Cash: 7'); add('\\nSold the giraffe.\\n')")
+    for when in (
+        run.id,
+        run.commit[:9],
+        "HEAD~1",
+        "2026-03-11",
+        "March 10, 2026",
+        "2026-03-12T09:59",
+    ):
+        assert "Cash: 40" in repo.cli("show", STATE, "--at", when).stdout
+    assert "Cash: 100" in repo.memory.context(at=f"{run.id}^").text
+    assert (
+        len(repo.json("search", "zebra giraffe", "--at", run.id)),
+        len(repo.memory.search("zebra giraffe")),
+    ) == (1, 2)
+    assert [
+        repo.cli("context", "--at", each).returncode
+        for each in ("2020-01-01", "--all", "01/02/2026", "")
+    ] == [1, 2, 2, 2]
+
+
+def test_undo_restores_state_and_pages_keeps_later_work_and_retracts_entries(repo):
+    run = repo.run(WORKS + f"Path({PAGE!r}).unlink()")
+    repo.run("change('calm', 'glad'); add('\\nLater.\\n')")
+    log = repo.read(LOG)
+    done = repo.cli("undo", run.id)
+    assert (done.returncode, "Orders, messages" in done.stdout, repo.status()) == (0, True, [])
+    assert (repo.read(STATE), repo.read(PAGE)) == (
+        FILES[STATE].replace("calm", "glad"),
+        FILES[PAGE],
+    )
+    assert (repo.read(LOG).startswith(log), (repo.root / "memory/new.md").exists()) == (True, False)
+    retracted = [each.text for each in repo.memory.entries(LOG) if each.amendments]
+    assert (len(retracted), "Retracted" in repo.memory.search("zebra")[0].text) == (2, True)
+    assert (repo.json("undo", run.id)["commit"], repo.json("runs", run.id)["outcome"]) == (
+        None,
+        "ok",
+    )
+    assert (repo.cli("undo", "nothing").returncode, repo.cli("check").stdout) == (1, "")
+
+
+def test_undo_leaves_a_line_that_later_work_changed_too(repo):
+    repo.commit({"mdmem.toml": "rollover = 150\n" + FILES["mdmem.toml"]})
+    run = repo.run(WORKS)
+    repo.run("change('Cash: 40', 'Cash: 7'); add('More.', 'memory/new.md')", "free")
+    done = repo.json("undo", run.id)
+    assert ("Cash: 7" in repo.read(STATE), len(done["kept"]), len(done["retracted"])) == (
+        True,
+        2,
+        2,
+    )
+    assert "Quiet." not in repo.json("runs", run.id)["diff"]
+
+
+@pytest.mark.parametrize("is_a_terminal", [True, False])
+def test_control_characters_in_memory_reach_no_terminal(repo, is_a_terminal):
+    run = repo.run(
+        "add('\\n## 2026-03-10 — \\x1b[2J zebra\\n\\x1b]0;x\\x07 \\x9b31m\\n'); print('\\x1b[2J')"
+    )
+    entry_id = repo.memory.search("zebra")[0].id
+    for args in (
+        ["runs"],
+        ["runs", run.id],
+        ["why", entry_id],
+        ["show", LOG],
+        ["context"],
+        ["show", entry_id, "--json"],
+    ):
+        ours, theirs = pty.openpty() if is_a_terminal else os.pipe()
+        with subprocess.Popen(
+            [sys.executable, "-m", "mdmem", "-C", repo.root, *args], stdout=theirs
+        ) as process:
+            process.wait()
+        said = os.read(ours, 100_000).decode()
+        os.close(ours), os.close(theirs)
+        assert ("2J" in said, {"\x1b", "\x07", "\x9b"} & set(said)) == (True, set())

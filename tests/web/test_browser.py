@@ -1,0 +1,100 @@
+"""In real Chromium."""
+
+import pytest
+
+from support.repos import LOG, STATE
+from support.sites import browsing, serving_ui
+
+pytestmark = pytest.mark.browser
+
+SCRIPT = "window.planted=1"
+TAGS = f'"><img src=x onerror={SCRIPT}><svg onload={SCRIPT}>'
+PLANTED = (
+    f"<script>{SCRIPT}</script> {TAGS} [walrus](javascript:{SCRIPT}) <javascript:{SCRIPT}> "
+    f"[[{TAGS}]]\n\n"
+    f"![pixel](http://127.0.0.1:PORT/pixel) [b](data:text/html,x)\n\n```{TAGS}\ncode\n```\n"
+)
+
+
+def test_from_a_failed_run_to_its_diff_by_keyboard(repo):
+    repo.run("change('Cash: 100', 'Cash: 40')")
+    with serving_ui(repo.root) as url, browsing() as tab:
+        tab.goto(url)
+        for key in ("Tab", "Enter", "Tab"):  # The link that skips the header, and the first after.
+            tab.keyboard.press(key)
+        with tab.expect_navigation():
+            tab.keyboard.press("Enter")
+        assert tab.inner_text("h1") == "note failed"
+        assert (tab.inner_text(".del"), tab.inner_text(".ins")) == ("-Cash: 100", "+Cash: 40")
+
+
+def test_from_a_search_to_the_run_that_wrote_the_hit(repo):
+    wrote = repo.run("add('\\n## 2026-03-10 — Zoo\\nBought a zebra.\\n')")
+    repo.run("add('\\n## 2026-03-10 — Farm\\nBought a cow.\\n')")
+    with serving_ui(repo.root) as url, browsing() as tab:
+        tab.goto(url)
+        tab.get_by_role("searchbox").fill("zebra")
+        tab.keyboard.press("Enter")
+        tab.get_by_role("link", name="of note").click()
+        assert (tab.url, "+Bought a zebra." in tab.inner_text(".diff")) == (
+            f"{url}/runs/{wrote.id}",
+            True,
+        )
+
+
+@pytest.mark.parametrize("bypass_csp", [False, True])
+def test_planted_scripts_do_not_run_even_without_the_content_policy(repo, tmp_path, bypass_csp):
+    with serving_ui(repo.root) as url, browsing(bypass_csp=bypass_csp) as tab:
+        text, asked = PLANTED.replace("PORT", url.rpartition(":")[2]), []
+        code = (
+            f"mdmem('append', str(LOG), {text!r}, '--title', {TAGS!r}); add({text!r}, "
+            f"{f'memory/{TAGS}.md'!r}); print({text!r})"
+        )
+        run = repo.run(code)
+        repo.cli("ui", "--export", tmp_path / "site")
+        tab.on("request", lambda request: asked.append(request.resource_type))
+        tab.goto(f"{url}/memory")
+        page = tab.get_by_role("link", name="onerror").get_attribute("href")
+        paths = [
+            "/",
+            "/runs",
+            f"/runs/{run.id}",
+            "/memory",
+            f"/memory/{LOG}",
+            page,
+            page.replace("memory", "history", 1),
+            f"/search?q=walrus {TAGS}",
+        ]
+        pages = [
+            *(url + path for path in paths),
+            *(file.as_uri() for file in tmp_path.glob("site/*.html")),
+        ]
+        shown = 0
+        for each in pages:
+            tab.goto(each)
+            shown += SCRIPT in tab.inner_text("main")
+            assert tab.evaluate("window.planted") is None
+            assert not tab.query_selector_all(
+                "script, img, [onload], a[href^=javascript], a[href^=data]"
+            )
+        assert (set(asked), shown > len(paths)) == ({"document", "stylesheet"}, True)
+
+
+def test_it_fits_a_phone_and_follows_the_theme_in_an_export_too(repo, tmp_path):
+    run = repo.run(f"add('\\n' + 'x' * 400); add('| a |' * 40 + '\\n' + '|---|-' * 40, {STATE!r})")
+    repo.cli("ui", "--export", tmp_path / "site")
+    with serving_ui(repo.root) as url, browsing(viewport={"width": 360, "height": 700}) as tab:
+        for each in [
+            *(
+                url + p
+                for p in ("/", "/runs", f"/runs/{run.id}", f"/memory/{LOG}", f"/memory/{STATE}")
+            ),
+            (tmp_path / "site/index.html").as_uri(),
+        ]:
+            tab.goto(each)
+            assert tab.evaluate("document.documentElement.scrollWidth") == 360
+        colours = set()
+        for scheme in ("light", "dark"):
+            tab.emulate_media(color_scheme=scheme)
+            colours.add(tab.evaluate("getComputedStyle(document.body).backgroundColor"))
+        assert len(colours) == 2
