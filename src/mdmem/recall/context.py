@@ -111,7 +111,8 @@ def build_context(
                 break
             packing.picks.popitem()  # A log can need a second pair of tags that was not foreseen.
         warnings = _warnings(memory, reading, files)
-        picked = Counter(pick.file.log for pick in packing.picks.values())
+        picks = packing.picks.values()
+        picked = Counter(p.file.log for p in picks for unit in p.units if index.is_entry(unit))
         shown = {**dict.fromkeys(filter(None, whole)), **dict(picked.most_common())}
         return Context(text, count_tokens(text), reading.budget, tuple(omitted), warnings, shown)
 
