@@ -7,6 +7,8 @@ from mdmem.run.pointer import enclosing_run
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit("Error: mdmem needs a Unix system. On Windows, run it in WSL.")
     args, folder = sys.argv[1:], "."
     while len(args) > 1 and args[0].startswith("-C"):
         folder, args = (args[1], args[2:]) if args[0] == "-C" else (args[0][2:], args[1:])

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 
 class FileLock:
@@ -150,7 +151,21 @@ def host_name() -> str:
     return os.uname().nodename
 
 
-def before_exec(pid_file: int) -> Callable[[], None]:
+def detached(*, keeping: int | None = None, pid_file: int | None = None) -> dict[str, Any]:
+    """`Popen`'s options for a child that signals to this process don't reach.
+
+    It inherits the descriptor `keeping`, and writes its id to `pid_file` before it starts.
+    """
+    hook = None if pid_file is None else _before_exec(pid_file)
+    return {"start_new_session": True, **attached(keeping), "preexec_fn": hook}
+
+
+def attached(keeping: int | None) -> dict[str, Any]:
+    """The same for one that may have to ask at the terminal."""
+    return {"pass_fds": () if keeping is None else (keeping,)}
+
+
+def _before_exec(pid_file: int) -> Callable[[], None]:
     """A `preexec_fn` that makes a process's tree possible to find and to end.
 
     The process itself writes its id to the open file `pid_file`, so there is no moment at which
@@ -226,3 +241,9 @@ def interrupt_on_termination() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
+
+
+def on_termination(loop: Any, callback: Callable[[], object]) -> None:
+    """Has an asyncio loop call back on Ctrl-C or SIGTERM."""
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(ending, callback)

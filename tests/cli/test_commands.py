@@ -1,6 +1,6 @@
 import pytest
 
-from mdmem.run.routine import routine_paths
+from mdmem.run.routine_file import routine_paths
 from mdmem.store.repo import Repo
 
 from support.repos import FILES, LOG, STATE, Clone, cli, git

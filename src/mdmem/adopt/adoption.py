@@ -14,7 +14,8 @@ from mdmem.errors import UndeliveredError, UsageError
 from mdmem.run.packs import check_packs
 from mdmem.store import history
 from mdmem.store.branches import unmerged_branches
-from mdmem.store.config import CONFIG, parse_config
+from mdmem.store.config import CONFIG
+from mdmem.store.config_file import parse_config
 from mdmem.store.create import init_git
 from mdmem.store.edits import unseen_work
 from mdmem.store.files import Assumed, Beside, ContentError, Files, as_text

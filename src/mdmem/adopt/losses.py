@@ -22,7 +22,8 @@ from mdmem.document.seal import has_conflict_markers
 from mdmem.document.strays import Stray, added_by, removed_by
 from mdmem.store import history
 from mdmem.store.branches import Branch, renames
-from mdmem.store.config import OWN_LOGS, Config, Kind, is_markdown, parse_config
+from mdmem.store.config import OWN_LOGS, Config, Kind, is_markdown
+from mdmem.store.config_file import parse_config
 from mdmem.store.files import Beside, ContentError, Files
 from mdmem.store.objects import Node
 from mdmem.store.permissions import is_blocked

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from mdmem.errors import UsageError
 from mdmem.run.frontmatter import keys_in
-from mdmem.run.routine import KEYS, routine_paths
-from mdmem.store.config import Routines, zone_named
+from mdmem.run.routine_file import KEYS, routine_paths
+from mdmem.store.config import Routines
+from mdmem.store.config_file import zone_named
 from mdmem.store.files import Files
 
 _FOLDERS = (

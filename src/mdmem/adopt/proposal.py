@@ -12,7 +12,8 @@ from mdmem.adopt.layout import Layout, find_layout
 from mdmem.adopt.prompts import Prompts, read_prompts, routines_folder
 from mdmem.errors import UsageError
 from mdmem.recall.tokens import count_tokens
-from mdmem.store.config import FORMAT, Config, Routines, parse_config
+from mdmem.store.config import FORMAT, Config, Routines
+from mdmem.store.config_file import parse_config
 from mdmem.store.files import Assumed, Files
 from mdmem.system import replace_file
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mdmem.document.style import style_of
 from mdmem.errors import MdmemError
-from mdmem.run.routine import load_routine, routine_paths
+from mdmem.run.routine_file import load_routine, routine_paths
 from mdmem.store.config import Kind, is_markdown, is_own_log
 from mdmem.store.files import ContentError, Files, as_text
 from mdmem.store.objects import SUBMODULE

@@ -10,9 +10,9 @@ from mdmem.run.consolidation import task_of
 from mdmem.run.ledger import Run
 from mdmem.run.packs import load_pack
 from mdmem.run.prompt import Given, act_prompt, briefed_reading, hash_of
-from mdmem.run.routine import load_routine
+from mdmem.run.routine_file import load_routine
 from mdmem.run.task import NothingNewError
-from mdmem.store.config import pack_names
+from mdmem.store.config_file import pack_names
 from mdmem.store.repo import Repo
 
 MISMATCH = (
@@ -26,8 +26,6 @@ MISMATCH = (
 class Rebuilt:
     prompt: str
     matches: bool
-    hash: str
-    recorded_hash: str
 
 
 def rebuild_prompt(repo: Repo, run: Run, progress: Callable[[str], None]) -> Rebuilt:
@@ -55,4 +53,4 @@ def rebuild_prompt(repo: Repo, run: Run, progress: Callable[[str], None]) -> Reb
         act_prompt(context, routine, now, facts, begun, brief.texts) for begun in (None, run.id)
     ]
     prompt = next((each for each in prompts if hash_of(each) == run.prompt_hash), prompts[0])
-    return Rebuilt(prompt, hash_of(prompt) == run.prompt_hash, hash_of(prompt), run.prompt_hash)
+    return Rebuilt(prompt, hash_of(prompt) == run.prompt_hash)

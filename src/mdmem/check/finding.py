@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    kind: str
-    path: str
-    line: int
-    message: str
-    remedy: str
-    fixable: bool = False
-
+from mdmem.document import finding
 
 FIX = "`mdmem check --fix`"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding(finding.Finding):
+    remedy: str
+    fixable: bool = False

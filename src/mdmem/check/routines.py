@@ -8,7 +8,8 @@ from mdmem.check.finding import Finding
 from mdmem.errors import did_you_mean
 from mdmem.recall.context import Reading, uncut_tokens
 from mdmem.run.prompt import reading_for
-from mdmem.run.routine import Routine, routine_paths
+from mdmem.run.routine import Routine
+from mdmem.run.routine_file import routine_paths
 from mdmem.schedule.slots import read_timetable
 from mdmem.store.config import CONFIG
 from mdmem.store.files import ContentError, Files

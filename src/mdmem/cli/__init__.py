@@ -9,41 +9,20 @@ import click
 from mdmem.cli.output import complain
 from mdmem.errors import MdmemError, describe_os_error
 
-# Each command's module is imported only when it is called.
-_COMMANDS = {
-    "demo": "setup",
-    "init": "setup",
-    "adopt": "adopting",
-    "rescue": "adopting",
-    "run": "running",
-    "begin": "running",
-    "finish": "running",
-    "runs": "auditing",
-    "why": "auditing",
-    "undo": "auditing",
-    "ui": "ui",
-    "context": "reading",
-    "search": "reading",
-    "entries": "reading",
-    "show": "reading",
-    "append": "writing",
-    "amend": "writing",
-    "save": "writing",
-    "archive": "writing",
-    "sync": "operating",
-    "schedule": "schedule",
-    "check": "checking",
-    "status": "watching",
-    "doctor": "watching",
-    "unlock": "operating",
-    "merge-driver": "operating",
-    "connect": "connecting",
-    "mcp": "connecting",
-    "hook": "connecting",
-    "tool": "connecting",
-    "trade": "trade",
-    "wiki": "wiki",
+# By their headings in the help, with the module of each. It is imported only when it is called.
+_SECTIONS = {
+    "Start": {"demo": "setup", "init": "setup", "adopt": "adopting", "rescue": "adopting"},
+    "Read": dict.fromkeys(("context", "search", "entries", "show"), "reading"),
+    "Write": dict.fromkeys(("append", "amend", "save", "archive"), "writing")
+    | {"sync": "operating"},
+    "Run": dict.fromkeys(("run", "begin", "finish"), "running") | {"schedule": "schedule"},
+    "Watch": {"status": "watching", "doctor": "watching", "check": "checking", "ui": "ui"},
+    "Look back": {"runs": "runs", "why": "auditing", "undo": "auditing"},
+    "Connect": dict.fromkeys(("connect", "mcp", "hook", "tool"), "connecting"),
+    "Packs": {name: name for name in ("trade", "wiki")},
+    "Other": {"unlock": "operating", "merge-driver": "operating", "completion": "completing"},
 }
+_COMMANDS = {name: module for each in _SECTIONS.values() for name, module in each.items()}
 
 
 class _Commands(click.Group):
@@ -56,6 +35,13 @@ class _Commands(click.Group):
         module = import_module(f"mdmem.cli.{_COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in _SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            shown = [each for each in commands if not each.hidden]
+            with formatter.section(heading):
+                formatter.write_dl([(f"{c.name:<12}", c.get_short_help_str(200)) for c in shown])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -79,6 +65,6 @@ class _Commands(click.Group):
 def main(ctx: click.Context, folder: Path) -> None:
     """Memory for LLM agents: markdown in a git repo, read before a run and saved after it.
 
-    Start with `mdmem demo`.
+    Example: mdmem demo
     """
     ctx.obj = folder.expanduser().resolve()

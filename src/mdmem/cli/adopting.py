@@ -1,10 +1,9 @@
 """The commands that take on an existing memory."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar, cast
 
 import click
 
@@ -12,13 +11,11 @@ from mdmem.adopt import rescue as rescuing
 from mdmem.adopt.adoption import Adoption, adopt_folder, adopt_repo
 from mdmem.adopt.losses import Left
 from mdmem.adopt.survey import Found
-from mdmem.cli.output import complain, counted, json_option, report, table
-from mdmem.errors import UndeliveredError, UsageError
+from mdmem.cli.output import complain, counted, json_option, report_saved, table
+from mdmem.errors import UsageError
 from mdmem.memory.access import access
 from mdmem.memory.reading import reading
 from mdmem.store.paths import listed
-
-T = TypeVar("T")
 
 
 @click.command()
@@ -34,10 +31,11 @@ def adopt(folder: Path, dry_run: bool, as_json: bool) -> None:
         opened = reader.opened
         if opened and opened.in_workspace:
             raise UsageError("A run can't change the rules, so it can't adopt.")
-        _report(
+        report_saved(
             lambda: adopt_repo(opened.home, dry_run) if opened else adopt_folder(folder, dry_run),
             as_json,
             lambda found: _adoption(found, dry_run),
+            in_any_case=True,
         )
 
 
@@ -58,20 +56,12 @@ def rescue(folder: Path, apply: bool, history: bool, as_json: bool) -> None:
             raise UsageError("A run can't rescue entries. Only a person does that.")
         if apply:
             opened.recover()
-        _report(
+        report_saved(
             lambda: rescuing.rescue(opened.home, apply, history, complain),
             as_json,
             lambda found: _rescue(found, "rescue --apply" + " --history" * history),
+            in_any_case=True,
         )
-
-
-def _report(work: Callable[[], T], as_json: bool, in_words: Callable[[T], str]) -> None:
-    """What was found is worth showing even if its commit has not reached the remote."""
-    try:
-        report(work(), as_json, in_words)
-    except UndeliveredError as error:
-        report(cast(T, error.result), as_json, in_words)
-        raise
 
 
 def _adoption(found: Adoption, dry_run: bool) -> str:

@@ -33,7 +33,7 @@ def check(folder: Path, fix: bool, staged: bool, as_json: bool) -> None:
             checking.fix(opened.home, reader.files(), found)
         found = _findings(folder, staged)
         complain(f"Fixed {fixable - sum(each.fixable for each in found)} of {fixable}.")
-    lines = (f"{f.path}:{f.line}: {f.kind}: {f.message} {f.remedy}" for f in found)
+    lines = (f"{each} {each.remedy}" for each in found)
     report(found, as_json, lambda _: "\n".join(lines))
     sys.exit(1 if found else 0)
 

@@ -5,7 +5,7 @@ import re
 import stat
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
@@ -60,13 +60,15 @@ def report(value: T, as_json: bool, in_words: Callable[[T], str]) -> None:
         say(text)
 
 
-def report_saved(write: Callable[[], T], as_json: bool, in_words: Callable[[T], str]) -> T:
-    """Reports a write. One that is not delivered still gives a program its result."""
+def report_saved(
+    write: Callable[[], T], as_json: bool, in_words: Callable[[T], str], in_any_case: bool = False
+) -> T:
+    """Reports a write. One that is not delivered still gives a program its result, or anyone."""
     try:
         value = write()
     except UndeliveredError as error:
-        if as_json:
-            report(error.result, as_json, str)
+        if as_json or in_any_case:
+            report(cast(T, error.result), as_json, in_words)
         raise
     report(value, as_json, in_words)
     return value

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from mdmem.cli.arguments import TakesText
+from mdmem.cli.completing import names_of
 from mdmem.cli.output import complain, emphasised, json_option, report, table
 from mdmem.document.entry import Entry
 from mdmem.errors import printable
@@ -72,7 +73,7 @@ def _hit(entry: Entry, query: str) -> str:
 
 
 @click.command()
-@click.argument("file")
+@click.argument("file", shell_complete=names_of("files"))
 @json_option
 @click.pass_obj
 def entries(folder: Path, file: str, as_json: bool) -> None:
@@ -92,7 +93,7 @@ def entries(folder: Path, file: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("target", metavar="ID|FILE")
+@click.argument("target", metavar="ID|FILE", shell_complete=names_of("files"))
 @_at
 @json_option
 @click.pass_obj

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from mdmem.cli.completing import names_of
 from mdmem.cli.output import complain, json_option, report
 from mdmem.errors import UndeliveredError
 from mdmem.memory.facade import Memory
@@ -15,7 +16,7 @@ _force = click.option("--force", is_flag=True, help="Run it even if its calendar
 
 
 @click.command()
-@click.argument("routine")
+@click.argument("routine", shell_complete=names_of("routines"))
 @click.option(
     "--harness", metavar="NAME", help="claude, codex, gemini, opencode, openclaw or builtin."
 )
@@ -50,7 +51,7 @@ def run(
 
 
 @click.command()
-@click.argument("routine")
+@click.argument("routine", shell_complete=names_of("routines"))
 @_force
 @json_option
 @click.pass_obj

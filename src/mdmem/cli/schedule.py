@@ -37,7 +37,10 @@ def schedule() -> None:
 @json_option
 @click.pass_obj
 def list_(folder: Path, count: int, as_json: bool) -> None:
-    """Show each routine's next runs, in the time zone of its schedule."""
+    """Show each routine's next runs, in the time zone of its schedule.
+
+    Example: mdmem schedule list --count 5
+    """
     with access(folder) as opened:
         memory = opened.latest()
         (routines, broken), zone = read_timetable(memory), memory.config.timezone
@@ -64,7 +67,10 @@ def list_(folder: Path, count: int, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def tick(folder: Path, routines: tuple[str, ...], as_json: bool) -> None:
-    """Run what is due, and exit. Any cron can call this, on any number of machines."""
+    """Run what is due, and exit. Any cron can call this, on any number of machines.
+
+    Example: mdmem schedule tick
+    """
     from mdmem.schedule import tick as ticking
 
     interrupt_on_termination()
@@ -88,7 +94,10 @@ def tick(folder: Path, routines: tuple[str, ...], as_json: bool) -> None:
 )
 @click.pass_obj
 def serve(folder: Path, every: float) -> None:
-    """Tick until a signal comes."""
+    """Tick until a signal comes.
+
+    Example: mdmem schedule serve
+    """
     from mdmem.schedule import serve as serving
 
     interrupt_on_termination()
@@ -144,7 +153,10 @@ def export(
 @click.option("--at-once", type=click.IntRange(min=1), default=8, show_default=True, metavar="N")
 @click.option("--only", multiple=True, metavar="PREFIX", help="Work only for URLs that start so.")
 def worker(queue: str, clones: Path | None, at_once: int, only: tuple[str, ...]) -> None:
-    """Run the slots that Temporal hands out, until a signal comes."""
+    """Run the slots that Temporal hands out, until a signal comes.
+
+    Example: mdmem schedule worker --at-once 4
+    """
     _need_temporal()
     import asyncio
 

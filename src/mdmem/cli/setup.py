@@ -13,7 +13,7 @@ from mdmem.memory.facade import Memory
 from mdmem.memory.templates import BASIC, create_from_template
 from mdmem.run.ledger import Run
 from mdmem.run.packs import load_pack
-from mdmem.store.config import pack_names
+from mdmem.store.config_file import pack_names
 from mdmem.store.history import one_line_log
 
 _TEMPLATES = ["basic", *pack_names()]

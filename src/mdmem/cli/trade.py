@@ -37,7 +37,10 @@ def trade() -> None:
 @json_option
 @click.pass_obj
 def account(folder: Path, as_json: bool) -> None:
-    """Show the equity and the cash."""
+    """Show the equity and the cash.
+
+    Example: mdmem trade account
+    """
     with open_desk(folder) as desk:
         found, name, halted = desk.broker.account(), desk.broker.name, halts.halts_here(desk.office)
     value = {**asdict(found), "broker": name, "halted": bool(halted)}
@@ -48,7 +51,10 @@ def account(folder: Path, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def positions(folder: Path, as_json: bool) -> None:
-    """List the positions."""
+    """List the positions.
+
+    Example: mdmem trade positions
+    """
     with open_desk(folder) as desk:
         report(desk.broker.positions(), as_json, reports.of_positions)
 
@@ -58,7 +64,10 @@ def positions(folder: Path, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def quote(folder: Path, symbols: tuple[str, ...], as_json: bool) -> None:
-    """Show each price, and the last ten closes, oldest first."""
+    """Show each price, and the last ten closes, oldest first.
+
+    Example: mdmem trade quote AAPL IBM
+    """
     with open_desk(folder) as desk:
         report(reports.quotes(desk.broker, symbols), as_json, reports.of_quotes)
 
@@ -69,7 +78,10 @@ def quote(folder: Path, symbols: tuple[str, ...], as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def news(folder: Path, symbols: tuple[str, ...], limit: int, as_json: bool) -> None:
-    """Show the broker's latest news."""
+    """Show the broker's latest news.
+
+    Example: mdmem trade news AAPL
+    """
     with open_desk(folder) as desk:
         report(desk.broker.news([*map(checked_symbol, symbols)], limit), as_json, reports.of_news)
 
@@ -78,7 +90,10 @@ def news(folder: Path, symbols: tuple[str, ...], limit: int, as_json: bool) -> N
 @click.argument("words", metavar="QUESTION", nargs=-1, required=True)
 @json_option
 def research(words: tuple[str, ...], as_json: bool) -> None:
-    """Ask Perplexity, and show the answer with its sources."""
+    """Ask Perplexity, and show the answer with its sources.
+
+    Example: mdmem trade research "Why is IBM down today?"
+    """
     report(researching.research(" ".join(words)), as_json, reports.of_finding)
 
 
@@ -89,7 +104,10 @@ def research(words: tuple[str, ...], as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def buy(folder: Path, symbol: str, quantity: int, reason: str, as_json: bool) -> None:
-    """Buy at the market if the rules allow it, set a trailing stop, and log it."""
+    """Buy at the market if the rules allow it, set a trailing stop, and log it.
+
+    Example: mdmem trade buy IBM 10 --reason "It beat its earnings."
+    """
     with open_desk(folder) as desk:
         report_saved(lambda: desk.buy(symbol, quantity, reason), as_json, reports.of_order)
 
@@ -101,7 +119,10 @@ def buy(folder: Path, symbol: str, quantity: int, reason: str, as_json: bool) ->
 @json_option
 @click.pass_obj
 def sell(folder: Path, symbol: str, quantity: int | None, reason: str, as_json: bool) -> None:
-    """Sell some shares or all at the market, and log it."""
+    """Sell some shares or all at the market, and log it.
+
+    Example: mdmem trade sell IBM --reason "The thesis is broken."
+    """
     with open_desk(folder, lenient=True) as desk:
         report_saved(lambda: desk.sell(symbol, quantity, reason), as_json, reports.of_order)
 
@@ -110,7 +131,10 @@ def sell(folder: Path, symbol: str, quantity: int | None, reason: str, as_json: 
 @json_option
 @click.pass_obj
 def stops(folder: Path, as_json: bool) -> None:
-    """List the stops that are open."""
+    """List the stops that are open.
+
+    Example: mdmem trade stops
+    """
     with open_desk(folder) as desk:
         report(reports.open_stops(desk.broker), as_json, reports.of_stops)
 
@@ -119,7 +143,10 @@ def stops(folder: Path, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def reconcile(folder: Path, as_json: bool) -> None:
-    """Correct the memory by the broker, and apply the stop rules. Exits 1 if a problem is left."""
+    """Correct the memory by the broker, and apply the stop rules. Exits 1 if a problem is left.
+
+    Example: mdmem trade reconcile
+    """
     with open_desk(folder) as desk:
         done = report_saved(desk.reconcile, as_json, reports.of_reconciliation)
     sys.exit(1 if done.problems else 0)
@@ -132,7 +159,10 @@ def reconcile(folder: Path, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def review(folder: Path, grade: str, lessons: str, adjustments: str, as_json: bool) -> None:
-    """Show this week's return, win rate, profit factor, drawdown and refusals."""
+    """Show this week's return, win rate, profit factor, drawdown and refusals.
+
+    Example: mdmem trade review
+    """
     from mdmem.trading.review import log_review, review_week
 
     with open_desk(folder) as desk:
@@ -148,7 +178,10 @@ def review(folder: Path, grade: str, lessons: str, adjustments: str, as_json: bo
 @json_option
 @click.pass_obj
 def halt(folder: Path, reason: str, as_json: bool) -> None:
-    """Stop all buying, until a person resumes it. Sales and stops go on."""
+    """Stop all buying, until a person resumes it. Sales and stops go on.
+
+    Example: mdmem trade halt --reason "The prices look wrong."
+    """
     with open_office(folder, lenient=True) as (office, settings):
         report_saved(lambda: halts.halt(office, settings, reason), as_json, str)
 
@@ -157,7 +190,10 @@ def halt(folder: Path, reason: str, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def resume(folder: Path, as_json: bool) -> None:
-    """Let the desk buy again."""
+    """Let the desk buy again.
+
+    Example: mdmem trade resume
+    """
     with open_office(folder) as (office, settings):
         report_saved(lambda: halts.resume(office, settings), as_json, str)
 

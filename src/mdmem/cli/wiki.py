@@ -119,6 +119,5 @@ def lint(folder: Path, /, deep: bool, as_json: bool, **agent: str | None) -> Non
         interrupt_on_termination()
         with access(folder) as opened:
             found += lint_deeply(opened, Choice(**agent), complain)
-    lines = (f"{each.path}:{each.line}: {each.kind}: {each.message}" for each in found)
-    report(found, as_json, lambda _: "\n".join(lines))
+    report(found, as_json, lambda _: "\n".join(map(str, found)))
     sys.exit(1 if found else 0)

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from mdmem.cli.arguments import TakesText
+from mdmem.cli.completing import names_of
 from mdmem.cli.output import complain, json_option, report_saved
 from mdmem.document.encoding import decode
 from mdmem.document.entry import ENTRY_LIMIT, Entry
@@ -15,7 +16,7 @@ from mdmem.store.paths import listed
 
 
 @click.command(cls=TakesText)
-@click.argument("file")
+@click.argument("file", shell_complete=names_of("logs"))
 @click.argument("text")
 @click.option("--title", default="", metavar="T", help="A title for the entry.")
 @click.option("--key", metavar="K", help="Add nothing if an entry was already added with K.")

@@ -187,3 +187,8 @@ def table_header(columns: Sequence[str]) -> str:
 def is_delimiter_row(row: str) -> bool:
     """Whether this is the `|---|---|` row under a table's header."""
     return "-" in row and not row.strip("|-: \t\r\n")
+
+
+def is_table_header(line: str, following: str) -> bool:
+    """Whether this is one of the two lines at the top of a table."""
+    return line.startswith("|") and (is_delimiter_row(line) or is_delimiter_row(following))

@@ -2,7 +2,7 @@
 
 import re
 
-from mdmem.document.blocks import RULE, frontmatter_end, is_delimiter_row
+from mdmem.document.blocks import RULE, frontmatter_end, is_table_header
 from mdmem.document.links import without_code
 
 # An order's id can end in twelve such digits too, after a dash.
@@ -17,12 +17,11 @@ def claims_in(text: str) -> list[str]:
     claims: list[str] = []
     is_open = False
     for line, visible, following in zip(lines, shown, [*lines[1:], ""], strict=True):
-        is_header = line.startswith("|") and (is_delimiter_row(line) or is_delimiter_row(following))
         if (
             (not visible.strip() and not cited_ids(line))
             or re.match(r"#{1,6} ", line)
             or RULE.fullmatch(line)
-            or is_header
+            or is_table_header(line, following)
         ):
             is_open = False
         elif claims and (line[0] in " \t" or (is_open and not _ITEM.match(line))):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from mdmem.document.blocks import RULE, is_delimiter_row
+from mdmem.document.blocks import RULE, is_delimiter_row, is_table_header
 from mdmem.document.continuation import POINTER
 from mdmem.document.encoding import BOM, lines_of
 from mdmem.document.log import Log
@@ -35,7 +35,11 @@ def loose_text(revised: Log, known: Iterable[str], has_new_entries: bool) -> Loo
                 old[_key(line)] -= 1
             elif has_new_entries and not index and not title and line.startswith("# "):
                 title = line.strip()
-            elif has_new_entries and _is_header(line, following) and index < len(revised.records):
+            elif (
+                has_new_entries
+                and is_table_header(line, following)
+                and index < len(revised.records)
+            ):
                 continue  # A row takes its columns' names with it.
             elif not RULE.fullmatch(line):
                 new.append(line)
@@ -48,7 +52,3 @@ def loose_text(revised: Log, known: Iterable[str], has_new_entries: bool) -> Loo
 def _key(line: str) -> str:
     """The same for a line that was only padded or realigned."""
     return "|" if is_delimiter_row(line) else "".join(line.removeprefix(BOM).split())
-
-
-def _is_header(line: str, following: str) -> bool:
-    return line.startswith("|") and (is_delimiter_row(line) or is_delimiter_row(following))

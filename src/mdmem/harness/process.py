@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from mdmem.harness.turn import Failure, Turn
-from mdmem.system import before_exec, end_group, end_tree
+from mdmem.system import detached, end_group, end_tree
 
 _OUTPUT_LIMIT = 64 * 1024 * 1024
 _HEARTBEAT = 30
@@ -56,8 +56,7 @@ def run_agent(
                 stderr=stderr,
                 cwd=turn.workspace,
                 env={**turn.environment, **(extra_environment or {})},
-                start_new_session=True,
-                preexec_fn=before_exec(pid.fileno()),
+                **detached(pid_file=pid.fileno()),
             )
         except OSError as error:
             pid_file.unlink()
@@ -132,7 +131,7 @@ def start_mdmem(
     """Starts one of mdmem's own commands. Signals reach it only if they are passed on."""
     argv = [sys.executable, "-P", "-m", "mdmem.cli", *args]
     return subprocess.Popen(
-        argv, stdin=subprocess.DEVNULL, stdout=stdout, env=environment, start_new_session=True
+        argv, stdin=subprocess.DEVNULL, stdout=stdout, env=environment, **detached()
     )
 
 
@@ -146,7 +145,7 @@ def run_mdmem(
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=environment,
-        start_new_session=True,  # Ctrl-C must not stop an order halfway.
+        **detached(),  # Ctrl-C must not stop an order halfway.
     ) as process:
         unsent: bytes | None = stdin
         while True:

@@ -11,7 +11,7 @@ from mcp.types import ToolAnnotations
 from mdmem.errors import MdmemError
 from mdmem.memory.access import access
 from mdmem.run.prompt import fill
-from mdmem.run.routine import load_routine, routine_paths
+from mdmem.run.routine_file import load_routine, routine_paths
 from mdmem.tools.serving import bound, tools_for
 
 

@@ -8,7 +8,7 @@ from mdmem.memory.access import Access, access
 from mdmem.run.begun import Begun, begin_routine, finish_routine
 from mdmem.run.ledger import Run
 from mdmem.run.opening import Occasion
-from mdmem.run.routine import load_routine
+from mdmem.run.routine_file import load_routine
 from mdmem.store.write import sync
 
 

@@ -202,7 +202,7 @@ class Memory:
         """What a run would read. With a `query`, older entries that match it come first."""
         from mdmem.recall.context import Reading
         from mdmem.run.prompt import reading_for
-        from mdmem.run.routine import load_routine
+        from mdmem.run.routine_file import load_routine
 
         if budget is not None and budget < 1:
             raise UsageError(f"The budget is {budget}. Give a number of tokens, such as 4000.")
@@ -220,7 +220,7 @@ class Memory:
         from mdmem import clock
         from mdmem.run.consolidation import task_of
         from mdmem.run.prompt import act_prompt, briefed_reading
-        from mdmem.run.routine import load_routine
+        from mdmem.run.routine_file import load_routine
         from mdmem.run.task import NothingNewError
 
         with access(self._folder) as opened:
@@ -258,7 +258,7 @@ class Memory:
         """
         from mdmem.run.agent import choose_agent
         from mdmem.run.opening import Occasion
-        from mdmem.run.routine import load_routine
+        from mdmem.run.routine_file import load_routine
         from mdmem.run.runner import run_routine
         from mdmem.store.write import sync
 

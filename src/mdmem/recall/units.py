@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mdmem.document.blocks import RULE, is_delimiter_row, table_header
+from mdmem.document.blocks import RULE, is_table_header, table_header
 from mdmem.document.continuation import POINTER
 from mdmem.document.encoding import BOM, lines_of, readable
 from mdmem.document.entry import Entry, derive_id, gist, without_markers
@@ -78,7 +78,7 @@ def _prose(log: Log) -> Iterator[Unit]:
 
 
 def _is_prose(line: str, following: str) -> bool:
-    is_header = is_delimiter_row(line) or (line.startswith("|") and is_delimiter_row(following))
+    is_header = is_table_header(line, following)
     return bool(line.strip()) and not (line.startswith("# ") or is_header or RULE.fullmatch(line))
 
 

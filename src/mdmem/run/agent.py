@@ -18,7 +18,8 @@ from mdmem.run.packs import load_pack, packs_of
 from mdmem.run.pointer import Pointer, point_to_run
 from mdmem.run.routine import Routine
 from mdmem.run.session import Session
-from mdmem.store.config import Config, pack_names
+from mdmem.store.config import Config
+from mdmem.store.config_file import pack_names
 from mdmem.store.git import LOCATING_VARIABLES
 from mdmem.store.secrets import redact
 

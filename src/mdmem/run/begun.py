@@ -18,7 +18,8 @@ from mdmem.run.opening import Occasion, Opening, RunFailedError
 from mdmem.run.pointer import begun_pointer
 from mdmem.run.prompt import what_is_missing
 from mdmem.run.record import Record, Terms
-from mdmem.run.routine import Routine, load_routine
+from mdmem.run.routine import Routine
+from mdmem.run.routine_file import load_routine
 from mdmem.store.home import Home
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot

@@ -9,7 +9,8 @@ from itertools import islice
 
 from mdmem.run.ledger import Run, newest_runs
 from mdmem.run.record import Record
-from mdmem.run.routine import Routine, routine_paths
+from mdmem.run.routine import Routine
+from mdmem.run.routine_file import routine_paths
 from mdmem.schedule.claims import Claim, read_claims
 from mdmem.schedule.slots import slots_after
 from mdmem.store import history

@@ -12,7 +12,8 @@ from cronsim import CronSim, CronSimError
 from mdmem import clock
 from mdmem.errors import MdmemError, UsageError
 from mdmem.run.calendar import why_closed
-from mdmem.run.routine import Routine, load_routine, routine_paths
+from mdmem.run.routine import Routine
+from mdmem.run.routine_file import load_routine, routine_paths
 from mdmem.store.files import Files
 
 _ALIASES = {

@@ -17,9 +17,9 @@ from mdmem.run.recovery import dead_runs
 from mdmem.run.routine import Routine
 from mdmem.schedule.agenda import Agenda, since_last_success
 from mdmem.schedule.alerts import UNSTARTED, Remark, alert
+from mdmem.schedule.claiming import MISSED, describe_missed
 from mdmem.schedule.heartbeat import beat
 from mdmem.schedule.slots import read_timetable, slots_after
-from mdmem.schedule.tick import MISSED, describe_missed
 from mdmem.store import pending
 from mdmem.store.conflicts import open_conflicts
 from mdmem.store.home import Home

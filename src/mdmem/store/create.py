@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mdmem.errors import UndeliveredError, UsageError
-from mdmem.store.config import CONFIG, parse_config
+from mdmem.store.config import CONFIG
+from mdmem.store.config_file import parse_config
 from mdmem.store.git import Git
 from mdmem.store.home import Home
 from mdmem.store.paths import listed

@@ -6,7 +6,8 @@ from typing import Any
 from mdmem.errors import MdmemError
 from mdmem.store import pending
 from mdmem.store.apply import Edit, apply_edits
-from mdmem.store.config import CONFIG, Config, parse_config
+from mdmem.store.config import CONFIG, Config
+from mdmem.store.config_file import parse_config
 from mdmem.store.files import ContentError
 from mdmem.store.home import Home
 from mdmem.store.paths import listed

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 from mdmem.document.encoding import Decoded, decode
 from mdmem.document.entry import Entry, threaded
 from mdmem.errors import MdmemError, UsageError, did_you_mean
-from mdmem.store.config import CONFIG, Config, is_own_log, parse_config
+from mdmem.store.config import CONFIG, Config, is_own_log
+from mdmem.store.config_file import parse_config
 
 if TYPE_CHECKING:
     from mdmem.document.log import Log

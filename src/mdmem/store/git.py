@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from mdmem import system
 from mdmem.errors import MdmemError
-from mdmem.system import end_tree
 
 # Inside a git hook these point at the hook's repo, whichever one we were asked to open.
 LOCATING_VARIABLES = frozenset(
@@ -73,7 +73,7 @@ class Git:
             try:
                 output, errors = process.communicate(stdin, timeout)
             except subprocess.TimeoutExpired:
-                end_tree(process.pid)
+                system.end_tree(process.pid)
                 return Outcome(False, b"", f"no answer in {timeout:.0f} s")
             except BaseException:
                 process.terminate()  # Git removes its lock files on SIGTERM.
@@ -114,8 +114,7 @@ class Git:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env={**self._environment, **env},
-                pass_fds=() if holding is None else (holding,),
-                start_new_session=detached,
+                **(system.detached(keeping=holding) if detached else system.attached(holding)),
             )
         except FileNotFoundError:
             raise MdmemError(

@@ -5,7 +5,8 @@ from contextlib import contextmanager, suppress
 
 from mdmem.errors import MdmemError, UsageError
 from mdmem.store.checkout import Checkout, CheckoutBusyError
-from mdmem.store.config import CONFIG, parse_config
+from mdmem.store.config import CONFIG
+from mdmem.store.config_file import parse_config
 from mdmem.store.git import GitError
 from mdmem.store.remote import Remote, UnreachableError, was_refused
 from mdmem.store.repo import Repo

@@ -117,4 +117,5 @@ def log_events(stage: Stage, events: list[Event], books: Books, trade_log: str) 
     if events:
         last = events[-1]
         what = f"Desk: {last.kind} {'stop' if last.type == 'stop' else last.side} {last.symbol}"
+        what = what if last.symbol else "Bring the books up to date"
         stage.message = stage.subject("; ".join(titles) or what)

@@ -14,7 +14,8 @@ from mdmem.run.agent import choose_agent
 from mdmem.run.calendar import NEW_YORK
 from mdmem.run.ledger import Run, read_runs
 from mdmem.run.opening import Occasion
-from mdmem.run.routine import Routine, load_routine, routine_paths
+from mdmem.run.routine import Routine
+from mdmem.run.routine_file import load_routine, routine_paths
 from mdmem.run.runner import run_routine
 from mdmem.schedule.slots import slots_after
 from mdmem.store.config import OWN_LOGS

@@ -146,7 +146,12 @@ def _entries(visit: Visit, log: str, query: Query, index: Index) -> dict[str, ob
 def _hit(visit: Visit, index: Index, unit: int, words: str) -> Shown:
     entry, file = index.entry(unit), index.file_of(unit)
     text = entry.text.partition("\n")[2] if entry.text.startswith("#") else entry.text
-    marked = snippet(re.sub(r"(?m)^\s*(?:[-*+]|#+) ", "· ", printable(text)).lstrip("·"), words, 280, lambda match: f"{_ON}{match}{_OFF}")
+    marked = snippet(
+        re.sub(r"(?m)^\s*(?:[-*+]|#+) ", "· ", printable(text)).lstrip("·"),
+        words,
+        280,
+        lambda match: f"{_ON}{match}{_OFF}",
+    )
     html = Markup(str(escape(marked)).replace(_ON, "<mark>").replace(_OFF, "</mark>"))
     url = f"{visit.url('memory', file.log)}#h-{bare(entry.title)}"
     if file.kind == "log":

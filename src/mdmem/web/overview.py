@@ -10,9 +10,9 @@ from typing import NamedTuple
 from mdmem import clock
 from mdmem.run.exhibits import Chart
 from mdmem.run.ledger import Run
+from mdmem.schedule.claiming import MISSED
 from mdmem.schedule.slots import read_timetable, slots_after
 from mdmem.schedule.status import Status
-from mdmem.schedule.tick import MISSED
 from mdmem.web.drawing import plot
 from mdmem.web.page import Page, Query
 from mdmem.web.site import Visit

@@ -80,7 +80,11 @@ def _when(time: dt.datetime | None, zone: dt.tzinfo | None = None) -> str:
 def _duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
-    return f"{seconds:.{1 + (seconds < 1)}f} s" if seconds < 60 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
+    return (
+        f"{seconds:.{1 + (seconds < 1)}f} s"
+        if seconds < 60
+        else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
+    )
 
 
 _TEMPLATES = Environment(

@@ -42,6 +42,7 @@ def serve(root: Path, port: int | None, announce: Callable[[str], None]) -> None
             site.ask_remote()
 
     with _listening(port) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or a page waits 40 ms.
         render(site, Urls(), Address(""))  # It reads the history, so that the first visit is quick.
         threading.Thread(target=keep_up, daemon=True).start()
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}/")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from mdmem.document.encoding import readable
+from mdmem.document.finding import Finding
 from mdmem.document.links import Link, links_in
 from mdmem.memory.access import Access
 from mdmem.recall.links import Links
@@ -18,7 +19,6 @@ from mdmem.store.secrets import redact
 from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Stage
 from mdmem.wiki.layout import Wiki
-from mdmem.wiki.lint import Finding
 from mdmem.wiki.runs import Choice, opened_wiki, routine_for, run_task
 
 _FINDING = re.compile(

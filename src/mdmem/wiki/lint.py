@@ -4,10 +4,10 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from mdmem.document.claims import cited_ids
+from mdmem.document.finding import Finding
 from mdmem.document.links import properties
 from mdmem.errors import UsageError
 from mdmem.memory.reading import Reader, reading
@@ -27,14 +27,6 @@ _SUMMARIES = ("summaries", "sources")
 _COPY_TIME = 60  # Seconds by which copying a folder can put its files' times out of order.
 
 IsNewer = Callable[[str, str], bool]
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    kind: str
-    path: str
-    line: int
-    message: str
 
 
 def lint_folder(folder: Path) -> list[Finding]:

@@ -20,8 +20,7 @@ def wiki_lint(folder: Path) -> str:
     from mdmem.wiki.lint import lint_folder
 
     found = lint_folder(folder)
-    lines = [f"{each.path}:{each.line}: {each.kind}: {each.message}" for each in found[:200]]
-    return "\n".join([*lines, f"Findings: {len(found)}."])
+    return "\n".join([*map(str, found[:200]), f"Findings: {len(found)}."])
 
 
 class _Wiki:

@@ -4,7 +4,6 @@ import asyncio
 import datetime as dt
 import json
 import os
-import signal
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -24,6 +23,7 @@ from mdmem.schedule.temporal.export import wanted_in
 from mdmem.schedule.temporal.schedules import connect, put_in_step, schedule_ids
 from mdmem.schedule.temporal.workflow import ACTIVITY, Job, Slot
 from mdmem.store.clones import clone_of
+from mdmem.system import on_termination
 
 _CLOCK_SKEW = 60
 
@@ -41,8 +41,7 @@ class Settings:
 async def work(settings: Settings) -> None:
     """Returns on a signal, once each run that was at work has saved what it wrote."""
     client, stop = await connect(), asyncio.Event()
-    for each in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(each, stop.set)
+    on_termination(asyncio.get_running_loop(), stop.set)
     try:
         worker = Worker(
             client,

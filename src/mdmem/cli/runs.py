@@ -1,0 +1,135 @@
+"""The command that lists the runs, or shows one."""
+
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mdmem.cli.output import complain, json_option, report, say, table
+from mdmem.errors import UsageError
+from mdmem.memory.access import access
+from mdmem.memory.facade import Memory
+from mdmem.run.ledger import Run
+
+_SCREENFUL = 20
+_TAIL = 2000  # Characters of a transcript's file.
+
+
+@click.command()
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option("--prompt", is_flag=True, help="Build RUN's prompt again, and check it by its hash.")
+@click.option("--routine", metavar="R", help="Only this routine's.")
+@click.option("--outcome", type=click.Choice(["ok", "skipped", "failed"]))
+@click.option("--since", metavar="D", help="Only those of this day or later.")
+@click.option("--until", metavar="D", help="Only those of this day or earlier.")
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"List the newest N. The default is {_SCREENFUL}, or all with --json.",
+)
+@json_option
+@click.pass_obj
+def runs(
+    folder: Path,
+    /,
+    run_id: str | None,
+    prompt: bool,
+    limit: int | None,
+    as_json: bool,
+    **filters: Any,
+) -> None:
+    """List the ledger, newest first, or show one run.
+
+    Example: mdmem runs --outcome failed --since 2026-03-01
+    """
+    if run_id is None and prompt:
+        raise UsageError("Name the run whose prompt you want, as in `mdmem runs RUN --prompt`.")
+    if run_id is not None:
+        (_show_prompt if prompt else _show_run)(folder, run_id, as_json)
+        return
+    found = Memory(folder).runs(limit or (None if as_json else _SCREENFUL), **filters)
+    nothing = (
+        "No run matches."
+        if any(filters.values())
+        else "No runs yet. Start one with `mdmem run ROUTINE`."
+    )
+    report(found, as_json, lambda _: table(list(map(_row, found))) or nothing)
+
+
+def _show_run(folder: Path, run_id: str, as_json: bool) -> None:
+    from mdmem.audit.changes import changes_in, transcript_of
+    from mdmem.audit.moments import known_run
+    from mdmem.harness.process import tail
+    from mdmem.store.commits import commits_of_run
+
+    with access(folder) as opened:
+        repo, memory = opened.home.repo, opened.latest()
+        run = known_run(memory, run_id)
+        commits = commits_of_run(repo, memory.commit or "", run.id)
+        run = replace(run, commit=commits[-1].id if commits else None)
+        diff, files = "".join(map(str, changes_in(repo, commits))), transcript_of(repo, run.id)
+    said = (
+        f"{f}, ending:\n{tail(f, _TAIL).strip()}" if f.suffix != ".prompt" else str(f)
+        for f in files
+    )
+    sections = {
+        "": facts_of(run),
+        "Its last message": run.message,
+        "What it changed": diff or "No memory file.",
+        "Its transcript": "\n\n".join(said) or "This machine has none.",
+    }
+    value = {
+        **asdict(run),
+        "commits": [each.id for each in commits],
+        "diff": diff,
+        "transcript": files,
+    }
+    text = "\n\n".join(
+        f"{title}:\n{body.rstrip()}" if title else body for title, body in sections.items() if body
+    )
+    report(value, as_json, lambda _: text)
+
+
+def _show_prompt(folder: Path, run_id: str, as_json: bool) -> None:
+    from mdmem.audit.moments import known_run
+    from mdmem.audit.prompts import MISMATCH, rebuild_prompt
+
+    with access(folder) as opened:
+        found = rebuild_prompt(opened.home.repo, known_run(opened.latest(), run_id), complain)
+    if as_json:
+        report(found, as_json, str)
+    else:
+        say(found.prompt, exactly=True)
+    complain("It matches the hash in the ledger." if found.matches else MISMATCH)
+    sys.exit(0 if found.matches else 1)
+
+
+def _row(run: Run) -> list[str]:
+    said = (run.detail or run.message.partition("\n")[0])[:70]
+    return [
+        run.id,
+        f"{run.started:%Y-%m-%d %H:%M}" if run.started else "",
+        run.routine,
+        run.outcome,
+        said,
+    ]
+
+
+def facts_of(run: Run, *names: str) -> str:
+    rows = []
+    for name, value in asdict(run).items():
+        if name in names or not (names or name in ("message", "given")):
+            values = value.split("; ") if name in ("shown", "left_out") and value else value
+            for n, each in enumerate(
+                values if isinstance(values, list | tuple) else [value] * bool(value)
+            ):
+                rows.append(
+                    [
+                        "" if n else name.replace("_", " "),
+                        f"${each:.4f}" if name == "cost" else str(each),
+                    ]
+                )
+    return table(rows)

@@ -1,0 +1,197 @@
+"""Finds and reads the routines, and checks all that they name."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from mdmem.errors import UsageError, did_you_mean
+from mdmem.run.frontmatter import read_frontmatter
+from mdmem.run.routine import Routine, place_of
+from mdmem.store.config import CONFIG
+from mdmem.store.config_file import checked_allow, zone_named
+from mdmem.store.files import Files
+from mdmem.store.paths import clean_pattern, is_glob
+
+KEYS = (
+    *("description", "schedule", "cron", "calendar", "reads", "skills"),
+    *("writes", "may_write", "needs", "timeout"),
+    *("harness", "model", "args", "allow", "pass_env"),
+    *("timezone", "grace", "retries", "notify", "consolidates"),
+)
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_LONGEST = 30 * 24 * 3600
+_DURATION = r"(\d+(?:\.\d+)?) ?(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?|$) ?"
+
+
+def routine_paths(files: Files, folder: str | None = None) -> dict[str, str]:
+    """Each routine's file, by its name."""
+    start = f"{folder or files.config_or_default().routines.folder}/"
+    paths = (path for path in files.paths() if path.startswith(start) and path.endswith(".md"))
+    return {
+        path[len(start) : -3].removesuffix("/SKILL"): path
+        for path in paths
+        if path.rpartition("/")[2].lower() != "readme.md"
+    }
+
+
+def load_routine(files: Files, name: str) -> Routine:
+    """Reads a routine, and checks all that it names."""
+    shared = files.config.routines
+    name = name.removeprefix(f"{shared.folder}/")
+    name = name if files.read(f"{shared.folder}/{name}.md") else name.removesuffix(".md")
+    places = (f"{shared.folder}/{name}{ending}.md" for ending in ("", "/SKILL"))
+    path = next((p for p in places if clean_pattern(p) == p and files.read(p) is not None), None)
+    if path is None:
+        raise UsageError(
+            f"There is no routine {name!r}. {did_you_mean(name, routine_paths(files))} "
+            f"A routine is a committed file under {shared.folder}/."
+        )
+    settings, prompt, lines = read_frontmatter(path, files.text(path), shared.ignore_keys)
+    at = partial(place_of, path, lines)
+    for key in settings:
+        if key not in KEYS:
+            raise UsageError(f"{at(key)} has an unknown key {key!r}. {did_you_mean(key, KEYS)}")
+    if not prompt.strip():
+        raise UsageError(f"{path} has no prompt. Write what the agent is to do below the settings.")
+    allow, zone = _words(path, settings, "allow"), settings.get("timezone")
+    return Routine(
+        name,
+        path,
+        prompt.strip(),
+        reads=_paths(path, settings, "reads"),
+        skills=tuple(
+            _skill(files, at("skills"), each) for each in _words(path, settings, "skills") or ()
+        ),
+        writes=_memory(files, at("writes"), settings, "writes"),
+        may_write=_memory(files, at("may_write"), settings, "may_write"),
+        consolidates=_logs(files, at("consolidates"), settings),
+        needs=_variables(path, settings, "needs"),
+        pass_env=_variables(path, {"pass_env": [*shared.pass_env], **settings}, "pass_env"),
+        schedule=_cron_lines(settings.get("cron", settings.get("schedule"))),
+        timezone=zone_named(str(zone), at("timezone")) if zone else None,
+        calendar=_choice(at("calendar"), settings, "calendar", ("NYSE",)),
+        timeout=_seconds(at("timeout"), "timeout", settings.get("timeout", "30m")),
+        grace=_seconds(at("grace"), "grace", settings.get("grace", "30m")),
+        retries=_count(at("retries"), settings.get("retries", 0)),
+        notifies_always=_choice(at("notify"), settings, "notify", ("always", "failure"))
+        != "failure",
+        lines=lines | {"schedule": lines["cron"]} if "cron" in lines else lines,
+        description=str(settings.get("description") or "").strip() or None,
+        harness=_name(path, settings, "harness"),
+        model=_name(path, settings, "model"),
+        args=_arguments(path, settings.get("args")),
+        allow=None if allow is None else checked_allow(path, allow),
+    )
+
+
+def _cron_lines(value: object) -> tuple[str, ...]:
+    lines = value if isinstance(value, list) else [] if value is None else [value]
+    return tuple(" ".join(str(each).split()) for each in lines)
+
+
+def _choice(
+    where: str, settings: Mapping[str, object], key: str, choices: Sequence[str]
+) -> str | None:
+    if (value := settings.get(key)) is None:
+        return None
+    if found := [each for each in choices if each.lower() == str(value).strip().lower()]:
+        return found[0]
+    raise UsageError(
+        f"{where}: {key} is {value!r}. Write {' or '.join(choices)}, or remove the line."
+    )
+
+
+def _count(where: str, value: object) -> int:
+    if type(value) is not int or not 0 <= value <= 10:
+        raise UsageError(f"{where}: retries is {value!r}. Give a number from 0 to 10.")
+    return value
+
+
+def _words(path: str, settings: Mapping[str, object], key: str) -> tuple[str, ...] | None:
+    value = settings.get(key)
+    if value is None:
+        return None
+    words = value.split(",") if isinstance(value, str) else value
+    if not isinstance(words, list) or not all(isinstance(each, str) for each in words):
+        raise UsageError(f"{path}: {key} must be a list of names, as in `{key}: [one, two]`.")
+    return tuple(each.strip() for each in words if each.strip())
+
+
+def _variables(path: str, settings: Mapping[str, object], key: str) -> tuple[str, ...]:
+    names = _words(path, settings, key) or ()
+    if bad := [each for each in names if not re.fullmatch(r"[A-Za-z_]\w*", each)]:
+        raise UsageError(f"{path}: {key} lists {bad[0][:20]!r}, which is not a variable's name.")
+    return names
+
+
+def _name(path: str, settings: Mapping[str, object], key: str) -> str | None:
+    value = settings.get(key)
+    if value is not None and not (isinstance(value, str) and value.strip() and value.isprintable()):
+        raise UsageError(f"{path}: {key} is {value!r}. Give one name, as in `{key}: NAME`.")
+    return value and str(value).strip()
+
+
+def _arguments(path: str, value: object) -> tuple[str, ...] | None:
+    if value is None:
+        return None
+    with suppress(ValueError):
+        words = shlex.split(value) if isinstance(value, str) else value
+        if isinstance(words, list) and all(type(each) in (str, int, float) for each in words):
+            return tuple(str(each).replace("\0", "") for each in words)
+    raise UsageError(f"{path}: args must be a list of words, as in `args: [--max-turns, 20]`.")
+
+
+def _paths(path: str, settings: Mapping[str, object], key: str) -> tuple[str, ...] | None:
+    if (words := _words(path, settings, key)) is None:
+        return None
+    if outside := [each for each in words if not clean_pattern(each)]:
+        raise UsageError(f"{path}: {key} names {outside[0]}, which is outside the repo. Remove it.")
+    return tuple(clean_pattern(each) or "" for each in words)
+
+
+def _memory(
+    files: Files, path: str, settings: Mapping[str, object], key: str
+) -> tuple[str, ...] | None:
+    """Paths that the routine is to write. One that no run could write is refused here, early."""
+    patterns, is_memory = _paths(path, settings, key), files.config.is_memory
+    for each in patterns or ():
+        if not (
+            is_glob(each) or is_memory(each) or ("." not in each and is_memory(f"{each}/a.md"))
+        ):
+            raise UsageError(
+                f"{path}: {key} names {each}, which is not a memory file, so no run may change it. "
+                f"Correct the name, or give the file a kind in {CONFIG}."
+            )
+    return patterns
+
+
+def _logs(files: Files, path: str, settings: Mapping[str, object]) -> tuple[str, ...]:
+    patterns = _memory(files, path, settings, "consolidates") or ()
+    for each in patterns:
+        if each.endswith(".md") and not is_glob(each) and files.config.kind_of(each) != "log":
+            raise UsageError(f"{path}: consolidates names {each}, which is not a log. Name logs.")
+    return patterns
+
+
+def _skill(files: Files, path: str, name: str) -> str:
+    name = name.removeprefix("skills/").removesuffix(".md")
+    for candidate in (f"skills/{name}.md", f"skills/{name}/SKILL.md"):
+        if files.read(candidate) is not None:
+            return candidate
+    found = (each[7:] for each in files.paths() if each.startswith("skills/"))
+    known = (each.removesuffix("/SKILL.md").removesuffix(".md") for each in found)
+    raise UsageError(
+        f"{path} names the skill {name!r}, which is missing. {did_you_mean(name, known)}"
+    )
+
+
+def _seconds(path: str, key: str, value: object) -> float:
+    text = str(value).strip().lower()
+    if re.fullmatch(f"(?:{_DURATION})+", text[:40]):
+        parts = re.findall(_DURATION, text)
+        seconds = sum(float(number) * _UNITS["".join(unit)] for number, *unit in parts)
+        if 0 < seconds <= _LONGEST:
+            return seconds
+    raise UsageError(f"{path}: {key} is {value!r}. Write it like 90s, 15m or 1h30m, up to 30 days.")

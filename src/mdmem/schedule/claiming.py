@@ -1,0 +1,127 @@
+"""The commit that claims a slot, and that records the slots which were missed or lost."""
+
+import datetime as dt
+from dataclasses import dataclass, replace
+
+from mdmem import clock
+from mdmem.errors import UsageError
+from mdmem.run.agent import REPAIR_TIMEOUT, choose_agent
+from mdmem.run.ledger import VANISHED, Run, amend_run, record_run
+from mdmem.run.opening import Occasion
+from mdmem.run.routine import Routine
+from mdmem.schedule.agenda import Agenda, Due, Missed
+from mdmem.schedule.claims import Claim, put_claims
+from mdmem.store.history import ROUTINE, RUN
+from mdmem.store.home import Home
+from mdmem.store.stage import Stage, new_id
+from mdmem.system import host_name
+
+MISSED = "missed"
+
+_SLACK = 900  # Seconds for a run's reading and saving.
+
+
+@dataclass(frozen=True, slots=True)
+class Claiming:
+    """The plan of the save that claims a slot. If another got there first, it stages nothing."""
+
+    home: Home
+    routine: Routine
+    now: dt.datetime
+    watched_since: dt.datetime | None
+    occasion: Occasion
+    recorded: list[Run]
+
+    def __call__(self, stage: Stage) -> Due:
+        routine, agenda = self.routine, Agenda(self.home, stage.tip, self.now)
+        due, claim = agenda.due(routine, self.watched_since), agenda.claims.get(routine.name)
+        at = clock.now(stage.config.timezone).replace(microsecond=0)
+        fresh = Claim(agenda.signature(routine), at, "", at, claim.first_seen if claim else at)
+        self.recorded.clear()
+        if due.vanished:
+            self._give_up(stage, due.vanished)
+        if due.missed:
+            claim = self._record_missed(stage, due.missed, claim, fresh)
+        if due.slot:
+            try:
+                choose_agent(stage.config, routine, None, None, None)
+            except UsageError:
+                if not self.recorded:
+                    raise  # The slot stays due, in case that is put right within its grace.
+                due = Due()
+        if due.slot:
+            # It may wait for its locks as long as it may act, and then have a repair turn.
+            seconds = 2 * routine.timeout + min(routine.timeout, REPAIR_TIMEOUT) + _SLACK
+            deadline = (at.astimezone(dt.UTC) + dt.timedelta(seconds=seconds)).astimezone(at.tzinfo)
+            run_id = self.occasion.run_id
+            claim = replace(
+                fresh,
+                slot=due.slot,
+                run=run_id,
+                host=host_name(),
+                attempt=due.attempt,
+                deadline=deadline,
+            )
+            stage.message = (
+                f"{stage.subject(routine.name)}: start the slot of {due.slot:%Y-%m-%d %H:%M}"
+            )
+            stage.trailers = {RUN: run_id, ROUTINE: routine.name}
+        if claim and (due.slot or self.recorded):
+            put_claims(stage, {**agenda.claims, routine.name: claim})
+        return due
+
+    def _give_up(self, stage: Stage, claim: Claim) -> None:
+        detail = (
+            f"It began on {claim.host}, and that machine has gone silent. If it comes back, what "
+            "the run wrote is saved then."
+        )
+        run = Run(
+            claim.run,
+            self.routine.name,
+            "failed",
+            VANISHED,
+            detail,
+            started=claim.at,
+            slot=claim.slot,
+        )
+        self._record(stage, run)
+
+    def _record_missed(
+        self, stage: Stage, missed: Missed, claim: Claim | None, fresh: Claim
+    ) -> Claim:
+        """Misses in a row share the first one's entry."""
+        earlier = claim if claim and claim.missed else None
+        first = (earlier and earlier.missed_from) or missed.first
+        count = missed.count + (earlier.missed if earlier else 0)
+        detail = describe_missed(Missed(first, missed.last, count))
+        run = Run(
+            earlier.run if earlier else new_id(),
+            self.routine.name,
+            "skipped",
+            MISSED,
+            detail,
+            started=fresh.at,
+            slot=first,
+        )
+        if earlier:
+            amend_run(stage, replace(run, started=None, slot=None))
+            self.recorded.append(
+                replace(run, notes=("More have been missed since it was first recorded.",))
+            )
+        else:
+            self._record(stage, run)
+        return replace(fresh, slot=missed.last, run=run.id, missed=count, missed_from=first)
+
+    def _record(self, stage: Stage, run: Run) -> None:
+        record_run(stage, run)
+        stage.trailers |= {RUN: run.id, ROUTINE: run.routine}
+        self.recorded.append(run)
+
+
+def describe_missed(missed: Missed) -> str:
+    if missed.count == 1:
+        return f"The slot of {missed.first:%Y-%m-%d %H:%M} was missed."
+    return (
+        f"{missed.count} slots were missed, from {missed.first:%Y-%m-%d %H:%M} to "
+        f"{missed.last:%Y-%m-%d %H:%M}."
+    )
