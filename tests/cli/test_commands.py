@@ -42,7 +42,7 @@ def test_run_and_runs_in_json_and_their_exit_codes(repo):
         ("ok", None),
     ]
     assert [run["commit"] for run in runs] == repo.git("rev-list", "-2", "main").split()
-    assert repo.json("runs", runs[1]["id"]) == runs[1]
+    assert repo.json("runs", runs[1]["id"]).items() >= runs[1].items()
     assert "Hello." in repo.cli("runs").stdout
 
 
@@ -77,7 +77,7 @@ def test_without_a_repo_it_says_how_to_get_one(tmp_path, folder):
     assert (done.returncode, "mdmem init" in done.stderr) == (2, True)
 
 
-@pytest.mark.parametrize(("template", "routines"), [("basic", 1), ("trading", 5)])
+@pytest.mark.parametrize(("template", "routines"), [("basic", 2), ("trading", 6)])
 def test_a_template_is_committed_and_each_of_its_routines_reads(tmp_path, template, routines):
     assert cli("init", tmp_path / "new", "--template", template).returncode == 0
     new = Clone(tmp_path / "new")

@@ -81,7 +81,7 @@ def test_an_entry_too_long_to_fit_is_a_marked_excerpt_and_one_that_fits_is_whole
 def test_an_amendment_is_shown_with_its_entry_however_old_that_is(repo):
     repo.commit({LOG: FILES[LOG] + "\n" + filler(300)})
     amendment = repo.memory.amend(repo.memory.entries(LOG)[0].id, "FILLED.")
-    assert f"Order PENDING.\n{amendment.text}" in repo.memory.context(budget=600).text
+    assert f"{amendment.text}## 2026-03-02 — First" in repo.memory.context(budget=600).text
 
 
 def test_the_same_memory_gives_the_same_bytes_whatever_the_index_has_been_through(repo, hub):

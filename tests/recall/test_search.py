@@ -117,12 +117,12 @@ def test_filters(notes):
         found(notes, "stop", file="memory/lgo.md")
 
 
-def test_a_hit_is_one_entry_with_its_amendments(repo):
+def test_an_entry_is_found_with_its_amendments_and_the_one_in_force_leads(repo):
     original = repo.memory.entries(LOG)[0]
     amendment = repo.memory.amend(original.id, "The order was FILLED.")
     for query in ("order", "filled", amendment.id):
-        (hit,) = repo.memory.search(query)
-        assert (hit.id, hit.amendments) == (original.id, (amendment,))
+        in_force, hit = repo.memory.search(query, limit=1)
+        assert (in_force, hit.id, hit.amendments) == (amendment, original.id, (amendment,))
 
 
 def test_prose_that_is_outside_a_logs_entries_is_found_too(repo):

@@ -47,7 +47,7 @@ def test_keys_search_amendments_and_the_context_span_the_archive(small):
     assert "heron" not in small.read(LOG)
     assert small.memory.append(LOG, "Again.", key="once").text == keyed.text
     amendment = small.memory.amend(first, "FILLED.")
-    (hit,) = small.memory.search("pending", file=LOG)
+    _, hit = small.memory.search("pending", file=LOG)
     assert (hit.id, hit.amendments, amendment.path) == (first, (amendment,), LOG)
     assert hit == small.memory.show(first) == small.memory.entries(LOG)[0]
     assert small.read(hit.path).splitlines()[hit.line - 1] == "## 2026-03-02 — First"

@@ -50,7 +50,8 @@ def check_routines(memory: Files, is_ignored: Callable[[str], bool]) -> Iterator
 def _named(memory: Files, routine: Routine, known: list[str]) -> Iterator[tuple[str, int]]:
     """The files that it is to read or run, in its settings and in its prompt."""
     for path in routine.reads or ():
-        if not is_glob(path) and path not in (routine.writes or ()):
+        is_its_own = any(matches(written, [path]) for written in routine.writes or ())
+        if not is_glob(path) and not is_its_own:
             yield path, routine.lines["reads"]
     folders = {"memory", "skills", "scripts", *(each.partition("/")[0] for each in known)}
     lines = memory.text(routine.path).split("\n")

@@ -155,7 +155,7 @@ class Memory:
         until: dt.date | str | None = None,
         at: str | None = None,
     ) -> list[Entry]:
-        """The best entries, each after its amendments. `file` may be a folder or a glob."""
+        """The best `limit` entries, each after its amendments. `file` may be a folder or glob."""
         from mdmem.recall.search import search
 
         if limit < 1:
