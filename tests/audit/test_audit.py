@@ -223,3 +223,67 @@ def test_control_characters_in_memory_reach_no_terminal(repo, is_a_terminal):
         said = os.read(ours, 100_000).decode()
         os.close(ours), os.close(theirs)
         assert ("2J" in said, {"\x1b", "\x07", "\x9b"} & set(said)) == (True, set())
+
+
+def adds(repo, text):
+    return repo.run(f"add({text!r})").id
+
+
+def writer_of(repo, words, path=LOG):
+    line = len(repo.read(path).rpartition(words)[0].split("\n"))
+    return (repo.json("why", f"{path}:{line}")["run"] or {}).get("id")
+
+
+def test_why_tells_entries_apart_that_are_alike_and_sees_through_an_edit(repo):
+    head, same = "\n## 2026-03-10 — Trade\n", "Same.\n" * 25
+    adds(repo, f"{head}Bought 100 AAPL\nStop at 150\n")
+    short = adds(repo, f"{head}Bought 10\nStop at 15\n")
+    bought, sold = (adds(repo, f"{head}{same}{side}\n") for side in ("BUY", "SELL"))
+    repo.commit({LOG: repo.read(LOG).replace("Stop at 15\n", "Stop at 15\nMy remark.\n")})
+    found = [writer_of(repo, each) for each in ("Bought 10\n", "BUY", "SELL", "My remark")]
+    assert found == [short, bought, sold, None]
+
+
+def test_why_does_not_take_an_unsaved_copy_of_a_line_for_the_line(repo):
+    repo.write({STATE: FILES[STATE] + "Cash: 100\n"})
+    assert repo.json("why", f"{STATE}:6")["commit"] is None
+
+
+def test_a_shallow_clone_says_what_it_cannot_know(repo, hub):
+    run = repo.run(WORKS)
+    shallow = hub.clone("shallow", "--depth", "1")
+    for args in (("why", f"{STATE}:5"), ("why", f"{LOG}:3"), ("runs", run.id)):
+        assert "--unshallow" in shallow.cli(*args).stderr
+
+
+def test_an_undo_that_had_to_keep_a_file_can_be_finished_later(repo):
+    first = repo.run(WORKS)
+    second = repo.run("change('Cash: 40', 'Cash: 7')", "free")
+    assert "Removed memory/new.md" in repo.cli("undo", first.id).stdout
+    repo.commit({"memory/new.md": "A new page.\n"})
+    repo.cli("undo", second.id)
+    done = repo.json("undo", first.id)
+    assert (done["restored"], done["removed"], done["retracted"]) == ([STATE], [], [])
+    assert repo.read(STATE) == FILES[STATE]
+
+
+def test_undo_finds_what_was_renamed_or_edited_since(repo):
+    run = repo.run(WORKS)
+    repo.commit({LOG: repo.read(LOG).replace("a zebra", "one zebra")})
+    repo.git("mv", LOG, "memory/journal.md"), repo.git("mv", "memory/new.md", "memory/moved.md")
+    repo.commit({"mdmem.toml": FILES["mdmem.toml"].replace(LOG, "memory/journal.md")})
+    done = repo.json("undo", run.id)
+    assert (done["removed"], done["kept"]) == (["memory/moved.md"], [])
+    assert "Retracted" in repo.memory.search("zebra")[0].text
+    assert "broken-amendment" not in repo.cli("check").stdout
+
+
+def test_a_file_name_that_is_not_utf8_stops_nothing(repo):
+    repo.run("Path(os.fsdecode(b'memory/caf\\xe9.md')).write_text('# Tea\\nA zebra.\\n')", "free")
+    assert ("zebra" in repo.cli("search", "zebra").stdout, len(repo.json("search", "zebra"))) == (
+        True,
+        1,
+    )
+    run = repo.run(WORKS)
+    assert (run.outcome, repo.cli("runs", run.id, "--prompt").returncode) == ("ok", 0)
+    assert repo.cli("show", STATE, "--at", "2101-01-01").stdout == repo.read(STATE)

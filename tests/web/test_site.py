@@ -148,3 +148,17 @@ def test_an_empty_repo_says_what_to_do(tmp_path):
     empty.git("init", "-q")
     pages = crawl(empty.root)
     assert ["<code>mdmem " in pages[each] for each in ("/", "/runs", "/memory")] == [True] * 3
+
+
+def test_a_schedule_that_nothing_keeps_is_not_called_well(repo, monkeypatch):
+    schedule(repo, daily="schedule: '0 9 * * *'")
+    repo.memory.run("daily")
+    monkeypatch.setenv("MDMEM_NOW", "2026-03-20T14:00:00Z")
+    front = crawl(repo.root)["/"]
+    assert ("All is well" in front, front.count(": missed") > 3) == (False, True)
+
+
+def test_files_with_odd_names_have_pages(repo):
+    repo.commit({"memory/caf\udce9.md": "Tea.\n", "memory/a\nb.md": "Milk.\n"})
+    pages = "".join(crawl(repo.root).values())
+    assert ("<p>Tea.</p>" in pages, "<p>Milk.</p>" in pages) == (True, True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mdmem.document.entry import Entry
 from mdmem.run.record import Record
-from mdmem.store.commits import Commit, hunks
+from mdmem.store.commits import Commit, hunks, is_cut_off
 from mdmem.store.files import ContentError
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
@@ -57,8 +57,7 @@ def changes_in(repo: Repo, commits: Sequence[Commit]) -> Iterator[FileChange]:
 
 def sides_of(repo: Repo, commit: Commit) -> tuple[Snapshot, Snapshot]:
     """The memory before and after it. A shallow clone's oldest commit shows no change."""
-    is_cut_off = not commit.parents and (repo.common_dir / "shallow").exists()
-    parent = commit.id if is_cut_off else next(iter(commit.parents), None)
+    parent = commit.id if is_cut_off(repo, commit) else next(iter(commit.parents), None)
     return repo.snapshot(parent), repo.snapshot(commit.id)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from mdmem.document.dates import find_date
 from mdmem.errors import MdmemError, UsageError
 from mdmem.run.ledger import Run, find_run
-from mdmem.store.commits import commit_before, commits_of_run
+from mdmem.store.commits import UNSHALLOW, commit_before, commits_of_run
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
 
@@ -38,8 +38,7 @@ def memory_at(repo: Repo, memory: Snapshot, when: str) -> Snapshot:
     if not (time := _time(when, memory.config.timezone)):
         raise UsageError(
             f"{when!r} is no run, commit or date. Give one such as 2026-03-02, 2026-03-02T09:30, "
-            "or "
-            "an id from `mdmem runs`."
+            "or an id from `mdmem runs`."
         )
     if not (commit := tip and commit_before(repo, tip, time)):
         raise MdmemError(
@@ -51,12 +50,7 @@ def memory_at(repo: Repo, memory: Snapshot, when: str) -> Snapshot:
 def snapshot_of(repo: Repo, commit: str) -> Snapshot:
     if found := commit.isprintable() and repo.resolve(commit):
         return repo.snapshot(found)
-    is_shallow = (repo.common_dir / "shallow").exists()
-    advice = (
-        "Run `git fetch --unshallow`."
-        if is_shallow
-        else "It was never pushed, or history was rewritten."
-    )
+    advice = UNSHALLOW if repo.is_shallow else "It was never pushed, or history was rewritten."
     raise MdmemError(f"This clone lacks the commit {commit[:24]}. {advice}")
 
 

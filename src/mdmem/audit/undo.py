@@ -1,16 +1,21 @@
 """`undo`: takes a run's changes back in a new commit, and keeps what came later."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from mdmem.audit.changes import new_entries, sides_of
 from mdmem.audit.moments import known_run, snapshot_of
+from mdmem.audit.origins import Origins
 from mdmem.document.conflict import Conflict
-from mdmem.document.entry import Entry, derive_id
+from mdmem.document.entry import Entry, derive_id, gist
 from mdmem.document.revision import amendment
+from mdmem.document.seal import inline
 from mdmem.errors import MdmemError, UndeliveredError
 from mdmem.run.ledger import Run, amend_run
 from mdmem.run.recovery import is_unrecovered
+from mdmem.store.branches import renames
 from mdmem.store.commits import Commit, commits_of_run
 from mdmem.store.config import CONSOLIDATED
 from mdmem.store.holder import Holder
@@ -19,11 +24,14 @@ from mdmem.store.keepers import kept_files
 from mdmem.store.locks import Locks
 from mdmem.store.merge_file import merge_file
 from mdmem.store.permissions import is_blocked
+from mdmem.store.repo import Repo
+from mdmem.store.snapshot import Snapshot
 from mdmem.store.stage import Stage, new_id
 from mdmem.store.write import save, sync
 
 NOT_UNDONE = "Orders, messages and anything else that it did outside the memory are not undone."
 UNDONE = "It was undone on"
+_BUT_FOR = ", but for "
 _WAIT = 600
 
 
@@ -33,11 +41,21 @@ class Undone:
     commit: str | None = None
     """None if there was nothing to undo."""
     restored: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
     retracted: list[str] = field(default_factory=list)
     """The ids of its entries."""
     kept: list[str] = field(default_factory=list)
     """What stays, as `path: reason`."""
     note: str = NOT_UNDONE
+
+
+class _Change(NamedTuple):
+    """What one commit did to one file."""
+
+    repo: Repo
+    commit: Commit
+    path: str
+    path_now: str
 
 
 def undo(home: Home, run_id: str) -> Undone:
@@ -46,21 +64,26 @@ def undo(home: Home, run_id: str) -> Undone:
     commits = commits_of_run(home.repo, memory.commit or "", run.id)
     if run.base:
         snapshot_of(home.repo, run.base)  # Else some of its commits may be missing here.
-    state = {
-        path for each in commits for path in each.files if memory.config.kind_of(path) == "state"
-    }
+    moves = renames(home.repo, commits[-1].id, memory.commit or "") if commits else {}
+    paths = {moves.get(path, path) for each in commits for path in each.files}
+    state = {path for path in paths if memory.config.kind_of(path) == "state"}
     locks = Locks(home, Holder.here(new_id(), f"the undoing of run {run.id}"), sorted(state))
 
     def plan(stage: Stage) -> Undone:
         done = Undone(run.id)
-        if any(note.startswith(UNDONE) for note in known_run(stage.tip, run.id).notes):
-            return done
         if lost := locks.lost():
             raise MdmemError(f"Nothing was undone: the lock on {min(lost)} was lost. Try again.")
+        # What has been undone once is left alone: any later change to it is someone else's.
+        earlier = [note for note in known_run(stage.tip, run.id).notes if note.startswith(UNDONE)]
         for commit in reversed(commits):
-            _take_back(home, stage, run, commit, done)
+            for path in (each for each in commit.files if each not in kept_files(stage.config)):
+                if all(inline(moves.get(path, path)) in e.partition(_BUT_FOR)[2] for e in earlier):
+                    _take_back(
+                        _Change(home.repo, commit, path, moves.get(path, path)), stage, run, done
+                    )
         if stage.files:
-            note = f"{UNDONE} {stage.today}."
+            left = ", ".join(sorted({each.rpartition(": ")[0] for each in done.kept}))
+            note = f"{UNDONE} {stage.today}{_BUT_FOR * bool(left)}{left}."
             amend_run(
                 stage, Run(run.id, run.routine, run.outcome, run.reason, run.detail, notes=(note,))
             )
@@ -73,28 +96,42 @@ def undo(home: Home, run_id: str) -> Undone:
     finally:
         locks.release()
     done = replace(saved.value, commit=saved.commit)
-    done.restored, done.kept = sorted(set(done.restored)), sorted(set(done.kept))
+    done.restored = sorted(set(done.restored) - set(done.removed))
+    done.removed, done.kept = sorted(set(done.removed)), sorted(set(done.kept))
     if saved.undelivered:
         raise UndeliveredError(saved.undelivered, done)
     return done
 
 
-def _take_back(home: Home, stage: Stage, run: Run, commit: Commit, done: Undone) -> None:
-    (before, after), config = sides_of(home.repo, commit), stage.config
-    for path in (each for each in commit.files if each not in kept_files(config)):
-        kind, was, became = config.kind_of(path), before.read(path), after.read(path)
-        if path == CONSOLIDATED and stage.read(path) == became:
-            stage.put(path, was)  # So that its entries are read again.
-        elif not config.is_memory(path) or config.log_of(path) != path or was == became:
-            continue
-        elif kind == "log" and stage.tip.node(path):
-            for entry in new_entries(home.repo, commit, path):
+def _take_back(change: _Change, stage: Stage, run: Run, done: Undone) -> None:
+    config, path = stage.config, change.path_now
+    was, became = (side.read(change.path) for side in sides_of(change.repo, change.commit))
+    if path == CONSOLIDATED and stage.read(path) == became:
+        stage.put(path, was)  # So that its entries are read again.
+    elif not config.is_memory(path) or config.log_of(path) != path or was == became:
+        return
+    elif config.kind_of(path) == "log" and stage.tip.node(path):
+        for written, entry in _entries_now(change, stage.tip):
+            if not entry:
+                done.kept.append(f"{path}: the entry {written.id} is no longer there as it was")
+            elif not stage.marked(path, derive_id("undo", entry.id)):
                 _retract(stage, run, path, entry)
                 done.retracted.append(entry.id)
-        elif kind == "source":
-            done.kept.append(f"{path}: a source is never removed")
-        elif reason := _restore(stage, path, was, became, done):
-            done.kept.append(f"{path}: {reason}")
+    elif config.kind_of(path) == "source":
+        done.kept.append(f"{path}: a source is never removed")
+    elif reason := _restore(stage, path, was, became, done):
+        done.kept.append(f"{path}: {reason}")
+
+
+def _entries_now(change: _Change, memory: Snapshot) -> Iterator[tuple[Entry, Entry | None]]:
+    """Each entry that it added, and the same one today. An edit or a rename can change an id."""
+    now = {each.id: each for each in memory.entries(change.path_now)}
+    origins = Origins(change.repo, memory)
+    for written in new_entries(change.repo, change.commit, change.path):
+        head = gist(written.text.partition("\n")[0])
+        alike = (each for each in now.values() if gist(each.text.partition("\n")[0]) == head)
+        its = (e.id for e in alike if (by := origins.of_entry(e)) and by.id == change.commit.id)
+        yield written, now.pop(written.id if written.id in now else next(its, ""), None)
 
 
 def _retract(stage: Stage, run: Run, log: str, entry: Entry) -> None:
@@ -130,5 +167,5 @@ def _restore(
         return "it has been changed since, and is not text"
     if merged != now:
         stage.put(path, merged)
-        done.restored.append(path)
+        (done.removed if merged is None else done.restored).append(path)
     return "later work changed the same lines, and those stay" if overlaps else None

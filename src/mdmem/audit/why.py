@@ -2,11 +2,13 @@
 
 import datetime as dt
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 
 from mdmem.audit.origins import Origins
 from mdmem.document.entry import Entry
-from mdmem.errors import UsageError
+from mdmem.errors import MdmemError, UsageError
 from mdmem.run.ledger import Run, find_run
+from mdmem.store.commits import UNSHALLOW, is_cut_off
 from mdmem.store.files import Files
 from mdmem.store.repo import Repo
 from mdmem.store.snapshot import Snapshot
@@ -24,7 +26,7 @@ class Why:
     time: dt.datetime | None = None
     subject: str | None = None
     run: Run | None = None
-    """None if no run wrote it."""
+    """None if no run wrote it. One that has not ended has only its id."""
 
 
 def entry_at(files: Files, path: str, line: int) -> Entry:
@@ -39,41 +41,41 @@ def entry_at(files: Files, path: str, line: int) -> Entry:
     return next(inside, Entry("", path, line, None, "", lines[line - 1]))
 
 
-def why(repo: Repo, memory: Snapshot, entry: Entry) -> Why:
-    """`entry` is as the working copy has it, which may differ from `memory`."""
+def why(repo: Repo, memory: Snapshot, files: Files, entry: Entry, line: int | None = None) -> Why:
+    """`entry` and its `line` are as `files` have them, which may differ from `memory`."""
     found, origins, commit = Why(entry.path, entry.line, entry.text), Origins(repo, memory), None
     log = memory.config.log_of(entry.path)
     if entry.id and memory.config.kind_of(log) == "log":
-        commit = origins.of_entry(entry)
+        commit = origins.of_entry(entry, line)
         if not commit and memory.node(log):  # It has rolled over since the checkout's version.
             moved = next((each for each in memory.entries(log) if each.id == entry.id), None)
             commit = origins.of_entry(moved) if moved else None
-    elif first := _saved_line(memory, entry):
+    elif first := _saved_line(memory, files, entry):
         commit = origins.of_lines(entry.path, first, first + entry.text.rstrip().count("\n"))
+    if commit and is_cut_off(repo, commit):
+        raise MdmemError(f"It is older than this clone's history. {UNSHALLOW}")
     if not commit:
         return found
     run = find_run(memory, commit.run, archived_too=True) if commit.run else None
     if commit.run and not run:
-        run = Run(commit.run, "(it has not ended)")
+        run = Run(commit.run, "")
     time = commit.time.astimezone(memory.config.timezone)
     return replace(
         found, commit=commit.id, author=commit.author, time=time, subject=commit.subject, run=run
     )
 
 
-def _saved_line(memory: Snapshot, entry: Entry) -> int | None:
-    """Where the saved file has the same lines, nearest to where they are now."""
-    saved = [
-        line.strip().lstrip("\ufeff") for line in (memory.text_if_any(entry.path) or "").split("\n")
-    ]
-    lines = [line.strip().lstrip("\ufeff") for line in entry.text.rstrip().split("\n")]
-    starts = (
-        n + 1
-        for n, line in enumerate(saved)
-        if line == lines[0] and saved[n : n + len(lines)] == lines
+def _saved_line(memory: Snapshot, files: Files, entry: Entry) -> int | None:
+    """Where the saved file has the entry, if all of its lines are saved."""
+    saved, now = (
+        [line.strip().lstrip("\ufeff") for line in (each.text_if_any(entry.path) or "").split("\n")]
+        for each in (memory, files)
     )
-    return (
-        min(starts, key=lambda each: abs(each - entry.line), default=None)
-        if memory.node(entry.path)
-        else None
+    first, last = entry.line - 1, entry.line - 1 + entry.text.rstrip().count("\n")
+    same = (
+        [(0, 0, len(now))]
+        if saved == now
+        else SequenceMatcher(None, saved, now).get_matching_blocks()
     )
+    starts = (was + entry.line - at for was, at, size in same if at <= first and last < at + size)
+    return next(starts, None) if memory.node(entry.path) else None

@@ -59,7 +59,7 @@ def _since(repo: Repo, memory: Files, head: str) -> str | None:
         return history.first_commit_with(repo, head, CONFIG)
     if commit := named.isprintable() and repo.resolve(named):
         return commit
-    if (repo.common_dir / "shallow").exists():
+    if repo.is_shallow:
         return history.first_commit_with(repo, head, CONFIG)
     raise UsageError(f"{CONFIG} has check_since = {named!r}, which is no commit. Correct it.")
 

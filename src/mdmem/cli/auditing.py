@@ -29,14 +29,15 @@ def why(folder: Path, target: str, as_json: bool) -> None:
     from mdmem.recall.search import find
 
     with access(folder) as opened:
+        line = None
         if place := re.fullmatch(r"(.+):(\d{1,9})", target, re.DOTALL):
-            entry = asking.entry_at(opened.view, opened.path(place[1]), int(place[2]))
+            entry = asking.entry_at(opened.view, opened.path(place[1]), line := int(place[2]))
         elif "." in target or "/" in target:
             raise UsageError(f"Name a line too, as in `mdmem why {target}:1`, or an entry's id.")
         else:
             entry = find(opened.cache, opened.view, target, complain)
             entry = next((each for each in entry.amendments if each.id == target), entry)
-        found = asking.why(opened.home.repo, opened.latest(), entry)
+        found = asking.why(opened.home.repo, opened.latest(), opened.view, entry, line)
     report(found, as_json, _why)
 
 
@@ -66,7 +67,9 @@ def _why(found: "Why") -> str:
             f"{found.path}:{found.line}\n{quoted}\n\nIt is not saved yet, so it is an edit in "
             "this working copy."
         )
-    who = f"Run {found.run.id} of {found.run.routine}" if found.run else found.author
+    who = found.author
+    if run := found.run:
+        who = f"Run {run.id}" + (f" of {run.routine}" if run.routine else ", which has not ended,")
     parts = [
         f"{found.path}:{found.line}\n{quoted}",
         f"{who} wrote it on {found.time:%Y-%m-%d at %H:%M}, in {found.commit[:9]}: {found.subject}",
@@ -78,11 +81,11 @@ def _why(found: "Why") -> str:
 
 
 def _undone(done: "Undone") -> str:
-    lines = [f"Restored {path}." for path in done.restored] + [
-        f"Kept {each}." for each in done.kept
-    ]
+    lines = [f"Restored {path}." for path in done.restored]
+    lines += [f"Removed {path}, which it created." for path in done.removed]
+    lines += [f"Kept {each}." for each in done.kept]
     lines += [f"Retracted by amendment: {', '.join(done.retracted)}."] * bool(done.retracted)
-    nothing = f"Run {done.run} has nothing left to undo."
+    nothing = "Nothing was changed." if done.kept else f"Run {done.run} has nothing left to undo."
     return "\n".join(
         [*lines, f"Saved in {done.commit[:9]}." if done.commit else nothing, done.note]
     )

@@ -21,7 +21,9 @@ _TAIL = 2000  # Characters of a transcript's file.
 @click.argument("run_id", metavar="[RUN]", required=False)
 @click.option("--prompt", is_flag=True, help="Build RUN's prompt again, and check it by its hash.")
 @click.option("--routine", metavar="R", help="Only this routine's.")
-@click.option("--outcome", type=click.Choice(["ok", "skipped", "failed"]))
+@click.option(
+    "--outcome", type=click.Choice(["ok", "skipped", "failed"]), help="Only those that ended so."
+)
 @click.option("--since", metavar="D", help="Only those of this day or later.")
 @click.option("--until", metavar="D", help="Only those of this day or earlier.")
 @click.option(
@@ -63,7 +65,7 @@ def _show_run(folder: Path, run_id: str, as_json: bool) -> None:
     from mdmem.audit.changes import changes_in, transcript_of
     from mdmem.audit.moments import known_run
     from mdmem.harness.process import tail
-    from mdmem.store.commits import commits_of_run
+    from mdmem.store.commits import UNSHALLOW, commits_of_run
 
     with access(folder) as opened:
         repo, memory = opened.home.repo, opened.latest()
@@ -71,6 +73,8 @@ def _show_run(folder: Path, run_id: str, as_json: bool) -> None:
         commits = commits_of_run(repo, memory.commit or "", run.id)
         run = replace(run, commit=commits[-1].id if commits else None)
         diff, files = "".join(map(str, changes_in(repo, commits))), transcript_of(repo, run.id)
+        if repo.is_shallow and not (run.base and repo.resolve(run.base)) and run.wrote:
+            complain(f"This clone lacks some of the run's history. {UNSHALLOW}")
     said = (
         f"{f}, ending:\n{tail(f, _TAIL).strip()}" if f.suffix != ".prompt" else str(f)
         for f in files
@@ -78,7 +82,7 @@ def _show_run(folder: Path, run_id: str, as_json: bool) -> None:
     sections = {
         "": facts_of(run),
         "Its last message": run.message,
-        "What it changed": diff or "No memory file.",
+        "What it changed": diff or ("This clone can't tell." if run.wrote else "No memory file."),
         "Its transcript": "\n\n".join(said) or "This machine has none.",
     }
     value = {

@@ -185,6 +185,8 @@ class Memory:
         """The entry with this id, with its amendments; or the text of this file."""
         with reading(self._folder, at) as reader:
             name, path, files = os.fspath(target), reader.path(target), reader.files()
+            if at and ("." in name or "/" in name) and files.read(path) is None:
+                raise MdmemError(f"There was no file {path} at {at}. `git log -- FILE` dates it.")
             if "." in name or "/" in name or files.read(path) is not None:
                 return files.text(path)
             from mdmem.recall.search import find

@@ -42,7 +42,7 @@ def units_of(path: str, log: str | None, text: str, last_changed: LastChanged) -
 def _sections(path: str, entries: list[Entry]) -> Iterator[Unit]:
     """A heading with only other headings under it has no lead: it is found through those."""
     levels = [len(entry.text) - len(entry.text.lstrip("#")) for entry in entries]
-    above = {0: path.rpartition("/")[2].removesuffix(".md")}
+    above = {0: readable(path.rpartition("/")[2].removesuffix(".md"))}
     for entry, level, following in zip(entries, levels, [*levels[1:], 0], strict=False):
         above = {depth: title for depth, title in above.items() if depth < max(level, 1)}
         is_bare = 0 < level < following and "\n" not in entry.text.strip()

@@ -13,6 +13,9 @@ _FORMAT = (
 )
 
 
+UNSHALLOW = "Run `git fetch --unshallow`."
+
+
 class Commit(NamedTuple):
     id: str
     parents: list[str]
@@ -48,6 +51,11 @@ def read_commits(repo: Repo, options: Sequence[str], paths: Sequence[str] = ()) 
     return found
 
 
+def is_cut_off(repo: Repo, commit: Commit) -> bool:
+    """Whether it is the oldest of a shallow clone, which seems to have written everything."""
+    return not commit.parents and repo.is_shallow
+
+
 def commits_of_run(repo: Repo, tip: str, run_id: str) -> list[Commit]:
     """Oldest first."""
     found = read_commits(repo, ["--fixed-strings", f"--grep={RUN}: {run_id}", tip])
@@ -55,10 +63,9 @@ def commits_of_run(repo: Repo, tip: str, run_id: str) -> list[Commit]:
 
 
 def commit_before(repo: Repo, tip: str, time: dt.datetime) -> str | None:
-    return (
-        repo.git("rev-list", "-1", "--first-parent", f"--before={time.isoformat()}", tip, "--")
-        or None
-    )
+    time = time.replace(2099, 1, 1) if time.year > 2099 else time  # Git reads no later year.
+    before = f"--before={time.isoformat()}"
+    return repo.git("rev-list", "-1", "--first-parent", before, tip, "--") or None
 
 
 def blame(repo: Repo, tip: str, path: str, first: int, last: int) -> list[str]:

@@ -29,7 +29,7 @@ def ending_commits(repo: Repo, tip: str, limit: int | None = None) -> dict[str, 
 
 def last_change(repo: Repo, tip: str, path: str, lines: str) -> dt.datetime | None:
     """When a line of a file that matches `lines` last changed. A shallow clone can't tell."""
-    if (repo.common_dir / "shallow").exists():
+    if repo.is_shallow:
         return None
     args = ("-1", "--no-show-signature", "--first-parent", "--format=%ct", "-s", f"-G{lines}")
     seconds = repo.git("log", *args, tip, "--", f":(literal){path}").strip()

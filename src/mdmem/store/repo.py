@@ -54,6 +54,10 @@ class Repo:
         self._lock = FileLock(self.private / "write.lock")
         self._snapshots: dict[str | None, Snapshot] = {}
 
+    @property
+    def is_shallow(self) -> bool:
+        return (self.common_dir / "shallow").exists()
+
     def __enter__(self) -> Self:
         return self
 

@@ -72,7 +72,7 @@ class Workspace:
                 "commit.gpgSign": "false",
             }.items():
                 git("config", key, value)
-        if (repo.common_dir / "shallow").exists():
+        if repo.is_shallow:
             shutil.copy(repo.common_dir / "shallow", git_dir)
         if self.start.commit:
             unhooked = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsync=none")

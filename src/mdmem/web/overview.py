@@ -41,7 +41,8 @@ def overview(visit: Visit, subject: str, query: Query) -> Page:
         "days": days,
         "is_current": last == today,
         "calendar": visit.keep(
-            ("calendar", last, status.findings), lambda: _calendar(visit, status, recent, days)
+            ("calendar", last, status.findings, status.notes),
+            lambda: _calendar(visit, status, recent, days),
         ),
         "charts": visit.keep(
             ("charts", last),
@@ -77,7 +78,11 @@ def _missed(visit: Visit, status: Status, days: list[dt.date]) -> Iterator[tuple
     zone = visit.memory.config.timezone
     routines = {each.name: each for each in read_timetable(visit.files).routines}
     said = [(run.routine, run.detail or "") for run in visit.trail.runs if run.reason == MISSED]
-    said += [(each.about, each.message) for each in status.findings if each.kind == "missed"]
+    said += [
+        (each.about, each.message)
+        for each in (*status.findings, *status.notes)
+        if each.kind == "missed"
+    ]
     start = dt.datetime.combine(days[0], dt.time(), zone)
     for name, text in said:
         times = re.findall(r"(\d{4}-\d\d-\d\d) \d\d:\d\d", text)

@@ -9,6 +9,7 @@ from urllib.parse import unquote_to_bytes
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
@@ -30,6 +31,13 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+
+
+class _Anything(PathConvertor):
+    regex = "(?s:.*)"  # A file's name can have a line break.
+
+
+register_url_convertor("anything", _Anything())
 
 
 def serve(root: Path, port: int | None, announce: Callable[[str], None]) -> None:
@@ -88,4 +96,4 @@ def _app(site: Site) -> Starlette:
         )
         return HTMLResponse(html, status, _HEADERS)
 
-    return Starlette(routes=[Route("/{path:path}", answer)])
+    return Starlette(routes=[Route("/{path:anything}", answer)])

@@ -16,7 +16,7 @@ from mdmem.recall.index import Index, with_index
 from mdmem.recall.links import Links
 from mdmem.schedule.alerts import Remark
 from mdmem.schedule.status import Status, read_status
-from mdmem.store.commits import Commit
+from mdmem.store.commits import Commit, is_cut_off
 from mdmem.store.files import Assumed, Files
 from mdmem.store.home import Home
 from mdmem.store.pending import latest
@@ -115,7 +115,8 @@ class Visit:
 
     def origin(self, entry: Entry) -> Commit | None:
         if (key := (entry.path, entry.id)) not in self.site.origins:
-            self.site.origins[key] = self._origins.of_entry(entry)
+            found = self._origins.of_entry(entry)
+            self.site.origins[key] = None if found and is_cut_off(self.home.repo, found) else found
         return self.site.origins[key]
 
     @cached_property
