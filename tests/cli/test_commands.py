@@ -84,8 +84,9 @@ def test_a_template_is_committed_and_each_of_its_routines_reads(tmp_path, templa
     with Repo(new.root) as opened:
         names = routine_paths(opened.snapshot(opened.resolve("main")))
     assert (len(names), new.status()) == (routines, [])
+    new.memory.append("memory/lessons.md", "Something to consolidate.")
     for name in names:
-        assert "<skill" in new.memory.prompt(name)
+        assert ("<skill" in new.memory.prompt(name)) == (name != "consolidate")
 
 
 def test_init_overwrites_nothing(repo):

@@ -49,12 +49,12 @@ class Rescue:
 def rescue(home: Home, apply: bool, history: bool, progress: Callable[[str], None]) -> Rescue:
     with home.impatiently():
         home.fetch()
-    tip = latest(home)
+    (tip := latest(home)).check_format()
     if not tip.commit:
         raise UsageError(f"{home.name} has no commit yet, so there is nothing to rescue.")
     if home.obstacle:
         home.warnings.append(f"Branches are read as this clone last saw them: {home.obstacle}.")
-    if (home.repo.common_dir / "shallow").exists():
+    if home.repo.is_shallow:
         home.warnings.append(
             "This clone is shallow. `git fetch --unshallow` lets it see all history."
         )

@@ -43,7 +43,14 @@ def context(
 
 @click.command(cls=TakesText)
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(min=1), default=10, show_default=True, metavar="N")
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="How many entries.",
+)
 @click.option("--file", metavar="F", help="Only this file, folder or glob, with its archive.")
 @click.option("--since", metavar="D", help="Only entries of this day or later.")
 @click.option("--until", metavar="D", help="Only entries of this day or earlier.")

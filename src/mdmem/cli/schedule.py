@@ -33,7 +33,14 @@ def schedule() -> None:
 
 
 @schedule.command("list")
-@click.option("--count", type=click.IntRange(1, 1000), default=3, show_default=True, metavar="N")
+@click.option(
+    "--count",
+    type=click.IntRange(1, 1000),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="Runs for each routine.",
+)
 @json_option
 @click.pass_obj
 def list_(folder: Path, count: int, as_json: bool) -> None:
@@ -150,7 +157,14 @@ def export(
 @schedule.command()
 @_queue
 @click.option("--clones", type=Path, metavar="DIR", help="Where it keeps its clones.")
-@click.option("--at-once", type=click.IntRange(min=1), default=8, show_default=True, metavar="N")
+@click.option(
+    "--at-once",
+    type=click.IntRange(min=1),
+    default=8,
+    show_default=True,
+    metavar="N",
+    help="Runs at one time.",
+)
 @click.option("--only", multiple=True, metavar="PREFIX", help="Work only for URLs that start so.")
 def worker(queue: str, clones: Path | None, at_once: int, only: tuple[str, ...]) -> None:
     """Run the slots that Temporal hands out, until a signal comes.

@@ -22,7 +22,13 @@ _FIRST_STEPS = ("run daily --dry-run", "run daily --harness claude")
 
 @click.command()
 @click.argument("directory", metavar="[DIR]", default=".", type=Path)
-@click.option("--template", type=click.Choice(_TEMPLATES), default="basic", show_default=True)
+@click.option(
+    "--template",
+    type=click.Choice(_TEMPLATES),
+    default="basic",
+    show_default=True,
+    help="An assistant, a trading desk or a wiki.",
+)
 @json_option
 @click.pass_obj
 def init(folder: Path, directory: Path, template: str, as_json: bool) -> None:

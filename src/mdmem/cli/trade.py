@@ -74,7 +74,14 @@ def quote(folder: Path, symbols: tuple[str, ...], as_json: bool) -> None:
 
 @trade.command()
 @click.argument("symbols", metavar="[SYMBOL]...", nargs=-1)
-@click.option("--limit", type=click.IntRange(1, 500), default=10, show_default=True, metavar="N")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 500),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="How many stories.",
+)
 @json_option
 @click.pass_obj
 def news(folder: Path, symbols: tuple[str, ...], limit: int, as_json: bool) -> None:

@@ -72,7 +72,8 @@ class Access:
         """The memory as it is saved."""
         from mdmem.store.pending import latest
 
-        return latest(self.home)
+        (memory := latest(self.home)).check_format()
+        return memory
 
     def path(self, given: str | os.PathLike[str]) -> str:
         return repo_path(self.root, self._start, given)

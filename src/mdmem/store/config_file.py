@@ -31,11 +31,15 @@ _TYPES: Mapping[str, tuple[type, str]] = {
 }
 
 
+class NewerFormatError(UsageError):
+    """A later release wrote the repo, so nothing in it can be taken to mean what it would now."""
+
+
 def parse_config(data: bytes | None) -> Config:
     """Reads `mdmem.toml`. A repo without one has the defaults."""
     settings = _toml(data or b"")
     if isinstance(version := settings.get("format"), int) and version > FORMAT:
-        raise UsageError(
+        raise NewerFormatError(
             f"{CONFIG} is in format {version}, and this mdmem knows format {FORMAT}. Upgrade mdmem."
         )
     packs = {key: _pack_table(key, settings.pop(key)) for key in [*settings] if key not in _TYPES}

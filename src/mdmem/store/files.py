@@ -14,7 +14,7 @@ from mdmem.document.encoding import Decoded, decode
 from mdmem.document.entry import Entry, threaded
 from mdmem.errors import MdmemError, UsageError, did_you_mean
 from mdmem.store.config import CONFIG, Config, is_own_log
-from mdmem.store.config_file import parse_config
+from mdmem.store.config_file import NewerFormatError, parse_config
 
 if TYPE_CHECKING:
     from mdmem.document.log import Log
@@ -73,6 +73,14 @@ class Files(ABC):
             return self.config
         except UsageError:
             return Config()
+
+    def check_format(self) -> None:
+        """For work that needs no config, but must not misread a later release's files."""
+        try:
+            _ = self.config
+        except UsageError as error:
+            if isinstance(error, NewerFormatError):
+                raise
 
     def text(self, path: str) -> str:
         """A file's text. A file that the config names is empty until it is first written."""
