@@ -1,0 +1,76 @@
+"""The manual agrees with the code, and with itself."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from mdmem.run.routine_file import load_routine
+from mdmem.store.config_file import parse_config
+from mdmem.store.folder import Folder
+
+from support.manual import PAGES, ROOT, blocks
+from support.repos import cli
+from support.surface import REFERENCE, parse, reference
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_the_command_reference_is_the_help():
+    assert REFERENCE.read_text("utf-8") == reference(), "run tests/support/surface.py"
+
+
+def test_the_readme_lists_every_page():
+    table = PAGES[0].read_text("utf-8").partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
+
+
+@every_page
+def test_its_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@every_page
+def test_its_command_lines_and_settings_are_valid(page):
+    for line in re.findall(r"(?m)(?:^|&& |^uv run )mdmem ([^#&\n]*)", "".join(blocks(page, "sh"))):
+        assert parse(shlex.split(line))
+    for text in blocks(page, "toml"):
+        assert parse_config(text.encode()) != parse_config(b"")
+    assert all(map(json.loads, blocks(page, "json")))
+
+
+def test_the_routines_are_valid(tmp_path):
+    cli("init", tmp_path, "--template", "trading")
+    config = tmp_path / "mdmem.toml"
+    config.write_text(
+        config.read_text().replace("\n[trading]", '"memory/journal.md" = "log"\n[trading]')
+    )
+    routines = [e for page in PAGES for e in blocks(page, "markdown") if e.startswith("---")]
+    for text in routines:
+        (tmp_path / "routines/example.md").write_text(f"{text}Go.\n")
+        assert load_routine(Folder(tmp_path), "example").prompt
+    assert len(routines) >= 3
+
+
+def test_each_promise_names_tests_that_exist():
+    promises = (ROOT / "docs/promises.md").read_text("utf-8").split("\n## ")[1:]
+    assert len(promises) == 6
+    for promise in promises:
+        named = re.findall(r"\(\.\./(tests/.*?)\): (.*)", promise)
+        assert named
+        for path, names in named:
+            defined = re.findall(r"(?m)^def (test_\w+)", (ROOT / path).read_text("utf-8"))
+            assert set(re.findall(r"test_\w+", names)) <= set(defined), path

@@ -1,0 +1,83 @@
+"""A new user's first hour: an empty home, a real install, and only the README."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.manual import PAGES, ROOT, follow, furnish
+from support.repos import git
+
+pytestmark = pytest.mark.install
+
+UV = shutil.which("uv")
+PYTHONS = {"oldest": Path(sys.executable).resolve(), "newest": ROOT / ".ci/python/bin/python"}
+# How this machine reaches the package index, which the tests' clean environment would drop.
+INDEX = {
+    key: value
+    for key, value in os.environ.items()
+    if key.upper().startswith(("SSL_CERT_", "UV_INDEX", "UV_DEFAULT_", "UV_NATIVE_", "HTTPS_PROXY"))
+}
+
+
+def call(*argv, code=0, **env):
+    done = subprocess.run(argv, capture_output=True, text=True, env={**os.environ, **env})
+    assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stderr
+    return done
+
+
+def install(home, python, source, extras):
+    """Gives the interpreter of its environment."""
+    project = home / "project"
+    shutil.copytree(ROOT / "src", project / "src")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, project)
+    for args in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "Release")):
+        git(project, *args)
+    url = f"git+{project.as_uri()}"
+    if source == "wheel":
+        call(UV, "build", "--wheel", "--python", python, project, **INDEX)
+        url = next(project.glob("dist/*.whl")).as_uri()
+    places = {"UV_TOOL_BIN_DIR": str(home / "bin"), "UV_TOOL_DIR": str(home / "tools")}
+    places["PATH"] = os.defpath  # Git's own scripts need the usual tools.
+    wanted = f"mdmem{extras} @ {url}"
+    call(UV, "tool", "install", "--compile-bytecode", "--python", python, wanted, **INDEX, **places)
+    shutil.rmtree(project)
+    return home / "tools/mdmem/bin/python"
+
+
+@pytest.mark.parametrize(
+    ("python", "source", "extras"),
+    [
+        ("oldest", "wheel", ""),
+        ("oldest", "git", "[all]"),
+        ("newest", "git", ""),
+        ("newest", "wheel", "[all]"),
+    ],
+)
+def test_the_readme_works_after_an_install(python, source, extras):
+    assert UV, "this needs uv"
+    assert PYTHONS[python].exists(), "this needs the Python that .ci/run installs"
+    furnish(home := Path.home())
+    follow(PAGES[0], home, home, install(home, PYTHONS[python], source, extras))
+    assert "A note of run" in git(home / "remote.git", "show", "HEAD:memory/journal.md")
+
+    call("mdmem", "demo")
+    for target in ("github", "systemd", "cron", "claude"):
+        call("mdmem", "-C", "assistant", "schedule", "export", target)
+    call("mdmem", "-C", "assistant", "connect", "opencode")
+    broken = call("mdmem", "-C", "assistant", "run", "daily", "--command", "true", "--json", code=1)
+    run = json.loads(broken.stdout)["id"]
+    assert "memory/journal.md" in call("mdmem", "-C", "assistant", "runs", run).stdout
+
+    site = call(
+        "mdmem", "-C", "mdmem-demo", "ui", "--export", home / "site", code=0 if extras else 2
+    )
+    assert (home / "site/style.css").exists() if extras else "mdmem[ui]" in site.stderr
+    if extras:
+        modules = "mdmem.mcp, mdmem.memory_tool, mdmem.agent.loop, mdmem.schedule.temporal.worker"
+        call(home / "tools/mdmem/bin/python", "-c", f"import {modules}")
