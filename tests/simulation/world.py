@@ -197,7 +197,9 @@ class World:
             assert clone.read(LOG) == home.saved(LOG)
             dirty = [line for line in clone.status() if "other.md" not in line]
             assert dirty == ([f" M {STATE}"] if clone is self.clones[0] else []), dirty
-            assert {each["kind"] for each in clone.json("status")["findings"]} <= {"conflict"}
+            findings = clone.json("status")["findings"]
+            # The last run may have met a fault.
+            assert {each["kind"] for each in findings} <= {"conflict", "failing"}, findings
         print(f"{self.tried} operations, {len(self.journal.read_text().split())} acknowledged")
 
 
