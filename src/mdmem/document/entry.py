@@ -12,6 +12,7 @@ ENTRY_LIMIT = 1024 * 1024
 
 _ID = r"[\w-]{1,64}"
 MARKER = re.compile(rf"<!-- mdmem id=({_ID})(?: amends=({_ID}))? -->", re.ASCII)
+_LINE_END = re.compile(r"\r?\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +56,14 @@ def gist(text: str) -> str:
 
 def without_markers(text: str) -> str:
     """`text` as a reader sees it."""
-    if "<!-- mdmem " not in text:
-        return text
-    return re.sub(rf"(?m)^{MARKER.pattern}\r?\n| ?{MARKER.pattern}", "", text)
+    pieces, done = [], 0
+    for found in MARKER.finditer(text):  # Several times as fast as one pattern with its context.
+        start, end = found.span()
+        line_end = _LINE_END.match(text, end) if text[start - 1 : start] in ("", "\n") else None
+        before = text[done:start]
+        pieces.append(before if line_end else before.removesuffix(" "))
+        done = line_end.end() if line_end else end
+    return "".join([*pieces, text[done:]])
 
 
 def threaded(oldest_first: Iterable[Entry]) -> list[Entry]:

@@ -73,17 +73,22 @@ def without_blocks(text: str) -> str:
 
 
 def headings_of(text: str) -> set[str]:
-    """For `has_place`."""
+    """For `has_heading`."""
     return {bare(block.text) for block in blocks(text) if block.shape == "heading"}
 
 
-def has_place(text: str, headings: set[str], place: str) -> bool:
-    """Whether a page has this heading, however it is punctuated, or this block or anchor."""
+def has_heading(headings: set[str], place: str) -> bool:
+    """Whether a page has this heading, however it is punctuated."""
+    last = place.rpartition("#")[2]
+    return not place.startswith("^") and bool(
+        {bare(last), bare(re.sub(r"-\d+$", "", last))} & headings
+    )
+
+
+def has_anchor(text: str, place: str) -> bool:
+    """Whether a page has this block, line or anchor."""
     if place.startswith("^") or re.fullmatch(r"L\d+(?:-L?\d+)?|top", place):
         return not place.startswith("^") or place in text
-    last = place.rpartition("#")[2]
-    if {bare(last), bare(re.sub(r"-\d+$", "", last))} & headings:
-        return True
     return any(each.format(place) in text for each in ('="{}"', "='{}'", "{{#{}}}"))
 
 

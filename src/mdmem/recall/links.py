@@ -2,18 +2,21 @@
 
 import posixpath
 import unicodedata
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 
-from mdmem.document.links import Link, has_place, headings_of, properties
+from mdmem.document.links import Link, has_anchor, has_heading, headings_of, properties
 from mdmem.store.config import is_markdown
 from mdmem.store.files import ContentError, Files
+
+_KEPT = 50_000_000  # Characters.
 
 
 class Links:
     def __init__(self, files: Files) -> None:
         self._files, self._paths = files, files.paths()
-        self._text = lru_cache(maxsize=256)(lambda path: self._files.text_if_any(path))
-        self._headings = lru_cache(maxsize=256)(lambda path: headings_of(self._text(path) or ""))
+        self._texts: dict[str, str | None] = {}
+        self._room = _KEPT
+        self._headings = cache(lambda path: headings_of(self.text(path) or ""))
         self._by_path = {_folded(path): path for path in self._paths}
         self._by_name: dict[str, list[str]] = {}
         for path in self._paths:
@@ -23,6 +26,15 @@ class Links:
         """Goes on with the same files, opened anew."""
         self._files = files
         return self
+
+    def text(self, path: str) -> str | None:
+        """A page is needed for its links, its aliases and its headings, so it is kept."""
+        if path in self._texts:
+            return self._texts[path]
+        text = self._files.text_if_any(path)
+        if len(text or "") <= self._room:
+            self._texts[path], self._room = text, self._room - len(text or "")
+        return text
 
     def follow(self, source: str, link: Link, prefer_sources: bool = False) -> str | None:
         """The file or folder that a link in `source` leads to, if it is there."""
@@ -50,7 +62,9 @@ class Links:
         if link.place and is_markdown(path):
             parts = (path, *self._archives(path))
             if not any(
-                has_place(self._text(p) or "", self._headings(p), link.place) for p in parts
+                has_heading(self._headings(p), link.place)
+                or has_anchor(self.text(p) or "", link.place)
+                for p in parts
             ):
                 return f"{link.source[:200]} names a heading that {path} lacks."
         return None
@@ -65,6 +79,8 @@ class Links:
             if f"/{_folded(path)}".endswith(f"/{name}")
         ]
         found = found or (self._aliases.get(target, []) if link.is_wiki else [])
+        if len(found) == 1:
+            return found[0]
         kind_of = self._files.config.kind_of
         return min(
             found,
@@ -80,7 +96,7 @@ class Links:
     def _aliases(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for path in filter(self._files.config.is_memory, filter(is_markdown, self._paths)):
-            for alias in properties(self._text(path) or "", "aliases", "alias", "title", "name"):
+            for alias in properties(self.text(path) or "", "aliases", "alias", "title", "name"):
                 found.setdefault(_folded(alias), []).append(path)
         return found
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from mdmem.document.blocks import RULE, is_table_header, table_header
@@ -12,7 +13,7 @@ from mdmem.document.encoding import BOM, lines_of, readable
 from mdmem.document.entry import Entry, derive_id, gist, without_markers
 from mdmem.document.log import LastChanged, Log, after_date, parse_log
 from mdmem.document.sections import parse_sections
-from mdmem.recall.words import STOP_WORDS, capital_mark, capitals, folded, marks_of
+from mdmem.recall.words import capital_mark, capitals, content_words, folded, marks_of
 
 _LABEL = re.compile(r"\W{0,3}((?:[^\s:]{1,30} ){0,2}[^\s:]{1,30}):\W{0,2}\s")
 _BULLET = re.compile(r"\s*(?:#+|[-*+•|]|\d+[.)])\s+")
@@ -113,9 +114,9 @@ def cohesion(units: list[Unit]) -> float:
     brevity = min(max((600 - sum(map(len, texts)) / len(texts)) / 300, 0), 1)
     if not brevity:
         return 0
-    words = [set(re.findall(r"[^\W\d_]{3,}", text.lower())) - STOP_WORDS for text in texts]
-    counts = Counter(word for each in words for word in each)
-    weights = {word: math.log(len(words) / count) for word, count in counts.items()}
+    words = list(map(content_words, texts))
+    counts = Counter(chain.from_iterable(words))
+    weights = {word: math.log(len(words) / count) for word, count in counts.items() if count > 1}
 
     def shared(index: int, distance: int) -> float:
         common = words[index] & words[(index + distance) % len(words)]

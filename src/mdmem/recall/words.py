@@ -4,6 +4,8 @@ import datetime as dt
 import re
 import unicodedata
 from collections import Counter
+from itertools import filterfalse
+from string import ascii_lowercase
 
 STOP_WORDS = frozenset(
     """
@@ -18,8 +20,10 @@ STOP_WORDS = frozenset(
 # Scripts that put no space between words: each character is a token, and a word is a phrase.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 
-_CAPITALS = re.compile(r"\b[A-Z]{1,5}\b")
+_CAPITALS = re.compile(r"[A-Z](?<!\w[A-Z])[A-Z]{0,4}\b")  # A leading \b would try every place.
 _UNFOLDED = {ord(a): b for a, b in zip("øłđħıœæё", [*"oldhi", "oe", "ae", "е"], strict=True)}
+_WITHOUT_ASCII_SIGNS = bytes(n if n > 127 or chr(n).isalpha() else 32 for n in range(256))
+_EMPTY_WORDS = STOP_WORDS | {a + b for a in ascii_lowercase for b in ("", *ascii_lowercase)}
 
 
 def folded(text: str) -> str:
@@ -36,6 +40,14 @@ def folded(text: str) -> str:
 
 def tokens(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", folded(text).lower())
+
+
+def content_words(text: str) -> set[str]:
+    """Those of three letters or more that are no stop words, in lower case."""
+    # Splitting is several times as fast as a pattern, which is left only the words that need it.
+    found = set(text.lower().encode().translate(_WITHOUT_ASCII_SIGNS).decode().split())
+    others = set(filterfalse(str.isascii, found))
+    return (found - others).union(re.findall(r"[^\W\d_]{3,}", " ".join(others))) - _EMPTY_WORDS
 
 
 def capital_mark(word: str) -> str:

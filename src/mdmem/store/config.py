@@ -62,9 +62,17 @@ class Config:
     """Paths and globs, the most specific first."""
     packs: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """The table of each pack that is in use. The pack itself checks what is in it."""
+    _kinds: dict[str, Kind | None] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def kind_of(self, path: str) -> Kind | None:
         """The kind of a file, or None if it is no part of the memory."""
+        if path not in self._kinds:
+            self._kinds[path] = self._work_out_kind(path)
+        return self._kinds[path]
+
+    def _work_out_kind(self, path: str) -> Kind | None:
         folded = path.lower()
         if folded == CONFIG:
             return "rules"

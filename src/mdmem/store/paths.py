@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 
 from mdmem.errors import UsageError
@@ -31,6 +32,10 @@ def is_safe(path: str) -> bool:
 
 def stays_inside(root: Path, path: str) -> bool:
     """Whether `path` is inside `root` after following links."""
+    names = path.split("/")
+    steps = (f"{root}/{step}" for step in accumulate(names, "{}/{}".format))
+    if is_safe(path) and not any(map(os.path.islink, steps)):  # As nearly always, and far quicker.
+        return True
     return Path(os.path.realpath(root / path)).is_relative_to(root)
 
 

@@ -21,12 +21,12 @@ from mdmem.system import replace_file
 def read_file(root: Path, path: str) -> bytes | None:
     """A file's bytes, or None if it is missing, is not a plain file or lies outside `root`."""
     try:
-        status = (root / path).stat()
+        status = (file := root / path).stat()
         if not stat.S_ISREG(status.st_mode) or not stays_inside(root, path):
             return None
         if status.st_size > FILE_LIMIT:
             raise too_large(path, status.st_size)
-        return (root / path).read_bytes()
+        return file.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
 

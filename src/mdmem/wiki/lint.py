@@ -72,7 +72,7 @@ class _Lint:
         return [*found, *self._orphans(), *self._unsourced(), *self._of_sources(is_newer)]
 
     def _read(self, path: str) -> Iterator[Finding]:
-        text, targets = self._memory.text_if_any(path), self._pages.get(path, {})
+        text, targets = self._links.text(path), self._pages.get(path, {})
         if text is None and path in self._pages:
             self._grounded.add(path)
             yield Finding("unreadable", path, 1, "It is not text. Save it as UTF-8.")
@@ -82,7 +82,12 @@ class _Lint:
                 targets.setdefault(target, link.line)
             # A bare name in the frontmatter may be a book's, and a path may repeat a link's.
             is_path = link.target.startswith(self._wiki.sources) and link[:4] not in seen
-            if (link.source or is_path) and (fault := self._links.fault(path, link)):
+            is_sound = target and not link.place
+            if (
+                (link.source or is_path)
+                and not is_sound
+                and (fault := self._links.fault(path, link))
+            ):
                 message = fault if link.source else f"There is no source {link.target}."
                 yield Finding("broken-link", path, link.line, message)
             seen.add(link[:4])
@@ -125,7 +130,7 @@ class _Lint:
         replaced, read, copies = dict[str, str](), set[str](), dict[str, list[str]]()
         cited, reading = set().union(*self._pages.values()), Reading(self._memory, self._wiki)
         for path in (each for each in sorted(self._sources) if not each.lower().endswith(".pdf")):
-            if text := _DOCUMENT.search(path) and plain(self._memory.text_if_any(path) or ""):
+            if text := _DOCUMENT.search(path) and plain(self._links.text(path) or ""):
                 read.update(properties(text, "origin"))  # That is a PDF, and this its text.
                 replaced |= dict.fromkeys(properties(text, "replaces"), path)
                 copies.setdefault(digest_of(text), []).append(path)
