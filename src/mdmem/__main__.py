@@ -17,9 +17,9 @@ def main() -> None:
             sys.exit(code)
     except (OSError, RuntimeError) as error:
         sys.exit(1 if isinstance(error, BrokenPipeError) else f"Error: {error}")
-    from mdmem.cli import main as commands
+    from mdmem.cli import start
 
-    commands(prog_name="mdmem")
+    start()
 
 
 def _forward(folder: Path, args: list[str]) -> int | None:

@@ -5,6 +5,7 @@ import pytest
 
 from mdmem import UsageError
 from mdmem.trading.price_files import Bar, read_prices
+from mdmem.trading.prices import SHIPPED, shipped_bars
 
 BARS = [
     Bar(dt.date(2024, 1, 5), *map(Decimal, ("1000.50", "1010.00", "990.25", "1005.00"))),
@@ -112,3 +113,7 @@ def test_a_file_that_cannot_be_used_says_why(tmp_path, name, data, said):
     (tmp_path / name).write_text(data)
     with pytest.raises(UsageError, match=said):
         read_prices(tmp_path)
+
+
+def test_the_shipped_prices_read_the_same_without_the_checks():
+    assert repr(shipped_bars()) == repr(read_prices(SHIPPED))

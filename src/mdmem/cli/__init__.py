@@ -1,5 +1,7 @@
 """The `mdmem` command. It only translates: the work is done by `Memory` and the packs."""
 
+import atexit
+import gc
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -68,3 +70,11 @@ def main(ctx: click.Context, folder: Path) -> None:
     Example: mdmem demo
     """
     ctx.obj = folder.expanduser().resolve()
+
+
+def start() -> None:
+    """Runs the command line, in a process that does nothing else."""
+    # Most commands are brief, and spent a tenth of their time collecting next to no garbage.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    main(prog_name="mdmem")

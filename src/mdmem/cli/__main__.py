@@ -1,5 +1,5 @@
 """The commands, never forwarded. This is how the runner carries one out."""
 
-from mdmem.cli import main
+from mdmem.cli import start
 
-main(prog_name="mdmem")
+start()

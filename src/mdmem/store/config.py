@@ -65,6 +65,7 @@ class Config:
     _kinds: dict[str, Kind | None] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
+    _logs: dict[str, str] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def kind_of(self, path: str) -> Kind | None:
         """The kind of a file, or None if it is no part of the memory."""
@@ -93,11 +94,13 @@ class Config:
 
     def log_of(self, path: str) -> str:
         """For an archive file, the log that it came from. For any other, `path` itself."""
-        if "archive/" in path and (found := _ARCHIVE.fullmatch(path)):
-            for log in (f"{found[1]}{found[2]}.md", found[1] + found[2]):
-                if self.kind_of(log) == "log":
-                    return log
-        return path
+        if "archive/" not in path:
+            return path
+        if path not in self._logs:
+            found = _ARCHIVE.fullmatch(path)
+            logs = (f"{found[1]}{found[2]}.md", found[1] + found[2]) if found else ()
+            self._logs[path] = next((log for log in logs if self.kind_of(log) == "log"), path)
+        return self._logs[path]
 
     def is_memory(self, path: str) -> bool:
         """Whether agents read and write this file as their memory."""

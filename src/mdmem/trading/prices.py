@@ -2,12 +2,13 @@
 
 import datetime as dt
 from bisect import bisect_left, bisect_right
+from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 
 from mdmem.errors import did_you_mean
 from mdmem.run.calendar import NEW_YORK, OPEN, closing_time
-from mdmem.trading.broker import RejectedError
+from mdmem.trading.broker import RejectedError, tick
 from mdmem.trading.price_files import Bar, read_prices
 
 SHIPPED = Path(__file__).parent / "data" / "prices.csv"
@@ -59,7 +60,17 @@ def load_prices(place: Path) -> Prices:
 
 @lru_cache(maxsize=1)  # A replay opens the broker for each of its runs.
 def _loaded(place: Path, stamps: object) -> Prices:
-    return Prices(read_prices(place))
+    return Prices(shipped_bars() if place == SHIPPED else read_prices(place))
+
+
+def shipped_bars() -> dict[str, list[Bar]]:
+    """That file is clean and in order, and checking it again would be a third of each command."""
+    bars: dict[str, list[Bar]] = {}
+    for row in SHIPPED.read_text("ascii").splitlines()[1:]:
+        symbol, day, *cells = row.split(",")
+        prices = (each.quantize(tick(each)) for each in map(Decimal, cells))
+        bars.setdefault(symbol, []).append(Bar(dt.date.fromisoformat(day), *prices))
+    return bars
 
 
 def has_closed(day: dt.date, now: dt.datetime) -> bool:

@@ -1,6 +1,7 @@
 """The pages of the memory itself: its files, their history, and search."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -155,10 +156,22 @@ def _hit(visit: Visit, index: Index, unit: int, words: str) -> Shown:
     html = Markup(str(escape(marked)).replace(_ON, "<mark>").replace(_OFF, "</mark>"))
     url = f"{visit.url('memory', file.log)}#h-{bare(entry.title)}"
     if file.kind == "log":
-        newer = sum(each.units for each in _parts(index, file.log) if each.age >= file.age)
-        page = (newer - 1 - index.position_of(unit)) // _ENTRIES + 1
+        page = (_units_from(visit, index)[file.path] - 1 - index.position_of(unit)) // _ENTRIES + 1
         url = f"{visit.url('memory', file.log, page=page)}#e-{entry.id}"
     return Shown(entry, html, visit.origin(entry), url)
+
+
+def _units_from(visit: Visit, index: Index) -> dict[str, int]:
+    """For each file of a log, how many units it and the newer ones have."""
+
+    def work() -> dict[str, int]:
+        found, totals = {}, Counter[str]()
+        for file in sorted(index.files.values(), key=lambda each: each.age, reverse=True):
+            totals[file.log] += file.units
+            found[file.path] = totals[file.log]
+        return found
+
+    return visit.keep("units", work)
 
 
 def _locate(visit: Visit, source: str, link: Link) -> str | None:

@@ -104,7 +104,11 @@ class Visit:
     @cached_property
     def files(self) -> Files:
         """The memory, with its files listed once for all visits."""
-        return Assumed(self.memory, self.memory.config, self.keep("stamps", self.memory.stamps))
+        return Assumed(
+            self.memory,
+            self.keep("config", lambda: self.memory.config),
+            self.keep("stamps", self.memory.stamps),
+        )
 
     def indexed(self, work: Callable[[Index], T]) -> T:
         return with_index(self.home.repo.private, self.files, work, lambda line: None)
