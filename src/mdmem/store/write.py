@@ -102,9 +102,8 @@ def _catch_up(home: Home) -> tuple[str | None, str | None]:
 def _commit(home: Home, stage: Stage) -> str | None:
     stage.record_conflicts()
     keep_files(stage)
-    if (
-        stage.rolls_over and not home.obstacle
-    ):  # Offline, another clone might roll the same entries over.
+    # Offline, another clone might roll the same entries over.
+    if stage.rolls_over and not home.obstacle:
         roll_over_logs(stage)
     if not stage.files or (tree := stage.write_tree()) == stage.tip.tree:
         return None

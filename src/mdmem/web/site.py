@@ -98,8 +98,8 @@ class Visit:
 
     def serves(self, path: str) -> bool:
         """Only memory, and no link, which could lead to any other file of the repo."""
-        node = self.memory.node(path)
-        return bool(node and node.is_file and self.memory.config.is_memory(path))
+        node = self.keep("nodes", lambda: self.memory.nodes).get(path)
+        return bool(node and node.is_file and self.files.config.is_memory(path))
 
     @cached_property
     def files(self) -> Files:
