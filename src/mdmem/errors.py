@@ -31,7 +31,10 @@ class UndeliveredError(MdmemError):
 
 
 def missing_extra(what: str, extra: str) -> UsageError:
-    return UsageError(f"{what} needs an extra. Install mdmem as `mdmem[{extra}]`.")
+    return UsageError(
+        f"{what} needs the extra `mdmem[{extra}]`. In mdmem's clone, run "
+        f"`uv tool install '.[{extra}]'`, with any other extras that you use."
+    )
 
 
 def describe_os_error(error: OSError) -> str:

@@ -1,9 +1,13 @@
+import datetime as dt
+from pathlib import Path
+
 import pytest
 
+from mdmem import UsageError
 from mdmem.run.routine_file import routine_paths
 from mdmem.store.repo import Repo
 
-from support.repos import FILES, LOG, STATE, Clone, cli, git
+from support.repos import FILES, LOG, STATE, Clone, Hub, cli, git
 
 
 def test_append_entries_amend_and_show(repo):
@@ -62,6 +66,10 @@ def test_a_dry_run_prints_the_prompt_and_saves_nothing(repo):
         (["amend", "0123456789ab", "x"], {}, 1, "No entry has the id"),
         (["append", LOG, " "], {}, 2, "no text"),
         (["append", LOG, "x"], {"MDMEM_NOW": "noon"}, 2, "ISO instant"),
+        (["stauts"], {}, 2, "Did you mean 'status'"),
+        (["--json", "status"], {}, 2, "goes after the command"),
+        (["status", "-C", "."], {}, 2, "goes before the command"),
+        (["init", "memory/inner"], {}, 2, "part of the memory"),
         (["entries", LOG], {"PATH": "/nowhere"}, 1, "needs git"),
     ],
 )
@@ -108,3 +116,46 @@ def test_init_in_a_clone_of_an_empty_remote(tmp_path):
     new = Clone(tmp_path / "new")
     assert new.cli("init").returncode == 0
     assert ("Journal" in new.saved("memory/journal.md"), new.status()) == (True, [])
+
+
+def test_init_on_a_side_branch_says_where_the_files_went(tmp_path):
+    code = Clone.create(tmp_path / "code", {"app.py": "x = 1\n"})
+    Hub(code), code.git("switch", "-qc", "feature")
+    assert "on origin/main. Your checkout is not" in code.cli("init").stdout
+
+
+def test_a_new_memory_whose_remote_has_a_readme_is_told_to_pull_and_push(tmp_path):
+    hub = Hub(Clone.create(tmp_path / "host", {"README.md": "# Mine\n"}))
+    cli("init", tmp_path / "new")
+    (new := Clone(tmp_path / "new")).git("remote", "add", "origin", str(hub.root))
+    for args in (("append", "memory/lessons.md", "One."), ("adopt",), ("sync",)):
+        assert "push" in new.cli(*args).stderr.lower()
+    new.git("pull", "-q", "--rebase", "origin", "main"), new.git("push", "-q", "origin", "main")
+    assert new.cli("append", "memory/lessons.md", "One.").returncode == 0
+
+
+def test_a_script_that_the_workspace_lacks_is_named(repo):
+    Path("agent.sh").write_text("true\n")
+    assert (
+        "has no agent.sh. Give its full path"
+        in repo.memory.run("note", command="sh agent.sh").detail
+    )
+
+
+def test_a_new_desk_says_that_it_has_no_prices_for_today(tmp_path):
+    cli("init", tmp_path / "desk", "--template", "trading")
+    buy, run = (
+        ("trade", "buy", "IBM", "1", "--reason", "Why not."),
+        ("run", "midday", "--command", "true"),
+    )
+    for args in (buy, run, ("doctor",)):
+        done = cli("-C", tmp_path / "desk", *args)
+        assert "can't trade today" in done.stdout + done.stderr
+
+
+def test_the_library_takes_a_date_and_refuses_what_it_cannot_use(repo):
+    assert repo.memory.show(STATE, at=dt.date(2099, 1, 1)) == FILES[STATE]
+    with pytest.raises(UsageError, match="one string"):
+        repo.memory.run("note", command=["true"])
+    with pytest.raises(UsageError, match="at least one"):
+        repo.memory.runs(-1)

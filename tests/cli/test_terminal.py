@@ -63,7 +63,10 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(repo, env, is_coloured):
     assert (b"Quiet" in shown, b"\x1b" in shown) == (True, is_coloured)
 
 
-@pytest.mark.parametrize("args", [("show", LOG), ("entries", LOG, "--json"), ("status",), ("-h",)])
+@pytest.mark.parametrize(
+    "args",
+    [("show", LOG), ("entries", LOG, "--json"), ("status",), ("-h",), ("adopt",), ("rescue",)],
+)
 def test_a_closed_pipe_ends_it_quietly(repo, args):
     repo.commit({LOG: FILES[LOG] + "More.\n" * 20_000})
     reader, writer = os.pipe()

@@ -26,8 +26,9 @@ _PREFACE = """\
 
 <!-- Made from --help by tests/support/surface.py. -->
 
-`-C DIR` before a command picks the repo. With `--json`, stdout is one JSON value. Progress and
-warnings go to stderr. `NO_COLOR` turns colour off, and `MDMEM_NOW`, an ISO instant, sets the clock.
+`-C DIR` before a command picks the repo. With `--json`, stdout is one JSON value, or empty after an
+error or a refusal. Those go to stderr, as do progress and warnings.
+`NO_COLOR` turns colour off, and `MDMEM_NOW`, an ISO instant, sets the clock.
 
 | Exit code | Meaning |
 |---|---|

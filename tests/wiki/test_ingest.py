@@ -236,3 +236,8 @@ change("01-01", f"03-0{page.stem}", Path("wiki/overview.md"))
     assert re.match(
         r"---\ntags: \[old, (1, 2|2, 1)\]\nupdated: 2026-03-02\n", wiki.read("wiki/overview.md")
     )
+
+
+def test_files_of_other_types_in_a_folder_are_named(wiki, papers):
+    done = wiki.cli("wiki", "ingest", papers({"a.md": "Tides.\n", "b.docx": b"PK"}))
+    assert (done.returncode, "HTML or PDF: b.docx" in done.stderr) == (0, True)

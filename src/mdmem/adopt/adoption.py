@@ -130,7 +130,12 @@ def _rewriting(home: Home) -> Callable[[str], bool]:
 
 
 def _commit(home: Home, found: Adoption) -> Adoption:
-    files = View(home)
+    files, own = View(home), home.repo.snapshot(home.repo.resolve(home.local_ref))
+    if home.remote and own.node(CONFIG):  # A second one would be in the way of their push.
+        raise UsageError(
+            f"Your {home.branch} has an {CONFIG} that {home.name} lacks, so it needs no adopting. "
+            "Run `git pull --rebase`, then `git push`."
+        )
     data = files.read(CONFIG) or found.config.encode()
     first, left_out = _first_commit(files, found, home.repo.root) if not home.tip() else ({}, [])
 

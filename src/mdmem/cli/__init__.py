@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import click
 
 from mdmem.cli.output import complain
-from mdmem.errors import MdmemError, describe_os_error
+from mdmem.errors import MdmemError, describe_os_error, did_you_mean
 
 # By their headings in the help, with the module of each. It is imported only when it is called.
 _SECTIONS = {
@@ -27,6 +29,16 @@ _SECTIONS = {
 _COMMANDS = {name: module for each in _SECTIONS.values() for name, module in each.items()}
 
 
+@contextmanager
+def _placing(option: str, where: str) -> Iterator[None]:
+    try:
+        yield
+    except click.NoSuchOption as error:
+        if error.option_name != option:
+            raise
+        raise click.UsageError(f"{option} goes {where}.", error.ctx) from None
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -38,6 +50,17 @@ class _Commands(click.Group):
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing and args[0][:1] != "-":
+            ctx.fail(f"There is no command {args[0]!r}. {did_you_mean(args[0], _COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _placing("--json", "after the command, as in `mdmem status --json`"):
+            return super().parse_args(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in _SECTIONS.items():
             commands = filter(None, (self.get_command(ctx, name) for name in names))
@@ -47,7 +70,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _placing("-C", "before the command, as in `mdmem -C desk status`"):
+                return super().invoke(ctx)
         except MdmemError as error:
             complain(f"Error: {error}")
             ctx.exit(error.exit_code)

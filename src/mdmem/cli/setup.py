@@ -39,9 +39,12 @@ def init(folder: Path, directory: Path, template: str, as_json: bool) -> None:
     folder = (folder / directory.expanduser()).resolve()
     pack = None if template == "basic" else load_pack(template)
     files, steps = (pack.template, pack.first_steps) if pack else (BASIC, _FIRST_STEPS)
-    created = create_from_template(folder, files, template)
+    branch, created = create_from_template(folder, files, template)
     advice = "\n".join(f"  {_mdmem(folder)} {step}" for step in steps)
-    text = f"Created a memory in {folder} with {len(created)} files. Next:\n\n{advice}"
+    text = f"Created a memory in {folder} with {len(created)} files, on {branch}."
+    if not (folder / created[0]).exists():
+        text += " Your checkout is not on that commit, so it does not show them."
+    text += f" Next:\n\n{advice}"
     report({"path": folder, "files": created}, as_json, lambda _: text)
 
 

@@ -59,7 +59,13 @@ def _in_words(found: Status) -> str:
         parts.append(
             table([["Routine", "Last run", "", "Next run", "Missed"], *map(_row, found.routines)])
         )
-    lines = [f"! {each.message}" for each in found.findings] or ["Nothing needs attention."]
+    is_idle = any(each.kind == "missed" for each in found.notes)
+    calm = (
+        "Nothing has failed, but no tick has ever run here."
+        if is_idle
+        else "Nothing needs attention."
+    )
+    lines = [f"! {each.message}" for each in found.findings] or [calm]
     return "\n\n".join([*parts, "\n".join([*lines, *(each.message for each in found.notes)])])
 
 

@@ -16,7 +16,7 @@ _KEYS = {
 
 class Builtin(Adapter):
     name, title = "builtin", "The built-in agent"
-    install = "pip install 'mdmem[agent]'"
+    install = "uv tool install '.[agent]'"
 
     def requirements(self, options: Options) -> Requirements:
         return Requirements(

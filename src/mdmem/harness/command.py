@@ -17,6 +17,8 @@ class Command:
     litter: tuple[str, ...] = ()
 
     def __init__(self, command: str) -> None:
+        if not isinstance(command, str):
+            raise UsageError("The command has to be one string. `shlex.join` makes one of a list.")
         try:
             self._argv = shlex.split(command)
         except ValueError as error:
@@ -47,7 +49,14 @@ class Command:
 
         hint = "Check the command, and that the program is on the PATH."
         ended = run_agent([program, *arguments], turn, "stderr", on_line, hint)
-        return Reply(self.last_message(ended.output), ended.failure, tuple(said))
+        failure = ended.failure
+        # Unlike Path, this takes any text, such as a prompt that is too long to be a file's name.
+        files = filter(os.path.isfile, arguments)
+        left_behind = (each for each in files if not (turn.workspace / each).exists())
+        if failure and failure.reason == "agent-error" and (file := next(left_behind, None)):
+            advice = f"It starts in a copy of the repo, which has no {file}. Give its full path."
+            failure = failure._replace(detail=f"{failure.detail.removesuffix('.')}. {advice}")
+        return Reply(self.last_message(ended.output), failure, tuple(said))
 
     def last_message(self, output: Path) -> str:
         return tail(output, 1_000_000).strip()

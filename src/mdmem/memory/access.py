@@ -115,6 +115,8 @@ def access(start: Path) -> Iterator[Access]:
                 opened = Access(start, repo.root, repo, named_run(repo.private))
             stack.callback(warn, opened.home.warnings)
             yield opened
+    except BrokenPipeError:  # Whoever reads the output has gone, which is no failure to report.
+        raise
     except OSError as error:
         raise MdmemError(describe_os_error(error)) from error
 

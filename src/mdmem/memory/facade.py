@@ -118,6 +118,7 @@ class Memory:
 
     def sync(self) -> str | None:
         """Catches up with the remote and delivers what waits. Gives the home branch's commit."""
+        from mdmem.store.edits import unseen_commits
         from mdmem.store.write import sync
 
         with access(self._folder) as opened:
@@ -126,6 +127,7 @@ class Memory:
             commit = opened.delivered(saved, saved.snapshot.commit)
             if opened.home.obstacle:
                 raise MdmemError(f"Nothing waits to be delivered, but {opened.home.obstacle}.")
+            warn([] if opened.session else unseen_commits(opened.home))
             return commit
 
     def archive(self) -> list[str]:
@@ -153,7 +155,7 @@ class Memory:
         file: AnyPath | None = None,
         since: dt.date | str | None = None,
         until: dt.date | str | None = None,
-        at: str | None = None,
+        at: dt.date | str | None = None,
     ) -> list[Entry]:
         """The best `limit` entries, each after its amendments. `file` may be a folder or glob."""
         from mdmem.recall.search import search
@@ -181,7 +183,7 @@ class Memory:
                 )
             return found
 
-    def show(self, target: AnyPath, *, at: str | None = None) -> Entry | str:
+    def show(self, target: AnyPath, *, at: dt.date | str | None = None) -> Entry | str:
         """The entry with this id, with its amendments; or the text of this file."""
         with reading(self._folder, at) as reader:
             name, path, files = os.fspath(target), reader.path(target), reader.files()
@@ -199,7 +201,7 @@ class Memory:
         routine: str | None = None,
         query: str | None = None,
         budget: int | None = None,
-        at: str | None = None,
+        at: dt.date | str | None = None,
     ) -> Context:
         """What a run would read. With a `query`, older entries that match it come first."""
         from mdmem.recall.context import Reading
@@ -287,6 +289,8 @@ class Memory:
         """The ledger, newest first."""
         from mdmem.run.ledger import Selection, read_runs
 
+        if limit is not None and limit < 1:
+            raise UsageError(f"The limit is {limit}. Ask for at least one run.")
         selection = Selection(routine, outcome, _day(since), _day(until))
         with access(self._folder) as opened:
             return read_runs(opened.home.repo, opened.latest(), limit, selection)

@@ -1,5 +1,6 @@
 """What the reading commands see. They work before `adopt`, and in a folder that has no git."""
 
+import datetime as dt
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -39,13 +40,13 @@ class Reader(NamedTuple):
 
 
 @contextmanager
-def reading(start: Path, at: str | None = None) -> Iterator[Reader]:
+def reading(start: Path, at: dt.date | str | None = None) -> Iterator[Reader]:
     """With `at`, it is the memory as it was saved then."""
     if at is not None:
         from mdmem.audit.moments import cache_for_the_past, memory_at
 
         with access(start) as opened:
-            then = memory_at(opened.home.repo, opened.latest(), at)
+            then = memory_at(opened.home.repo, opened.latest(), str(at))
             yield Reader(start, opened.root, cache_for_the_past(opened.cache), then, None)
         return
     with ExitStack() as stack:
@@ -61,6 +62,8 @@ def reading(start: Path, at: str | None = None) -> Iterator[Reader]:
             folder = Folder(start)
         try:
             yield Reader(start, start, folder.cache, folder, None)
+        except BrokenPipeError:
+            raise
         except OSError as error:
             raise MdmemError(describe_os_error(error)) from error
 

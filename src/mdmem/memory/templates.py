@@ -7,9 +7,8 @@ from mdmem.store.create import create_repo
 BASIC = Path(__file__).parent / "template"
 
 
-def create_from_template(folder: Path, template: Path, name: str) -> list[str]:
-    """Commits the template's files in `folder`, and gives their paths."""
+def create_from_template(folder: Path, template: Path, name: str) -> tuple[str, list[str]]:
+    """Commits the template's files in `folder`, and gives the branch and their paths."""
     found = sorted(file for file in template.rglob("*") if file.suffix in (".md", ".toml"))
     files = {file.relative_to(template).as_posix(): file.read_bytes() for file in found}
-    create_repo(folder, files, f"Start a memory from the {name} template")
-    return list(files)
+    return create_repo(folder, files, f"Start a memory from the {name} template"), list(files)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mdmem.document.entry import derive_id, without_markers
 from mdmem.document.log import after_date
-from mdmem.errors import UsageError
+from mdmem.errors import missing_extra
 from mdmem.recall.index import Index
 from mdmem.recall.ranking import Scope
 
@@ -17,10 +17,7 @@ try:
 
     from mdmem.recall.encoder import load_encoder
 except ImportError:
-    raise UsageError(
-        "mdmem.toml sets `embeddings`, which needs an extra: install `mdmem[embeddings]`, or "
-        "remove that line."
-    ) from None
+    raise missing_extra("The line `embeddings` in mdmem.toml", "embeddings") from None
 
 _BATCH = 5000
 

@@ -13,6 +13,8 @@ from mdmem.store.home import Home
 from mdmem.store.permissions import Writer
 from mdmem.store.snapshot import Snapshot
 
+Verdict = tuple[Literal["ok", "warning"], str]
+
 
 class Tool(NamedTuple):
     """A tool for agents. Its function's name, signature and docstring are all of its definition."""
@@ -58,8 +60,8 @@ class Pack(Protocol):
     def variables(self, config: Config) -> Sequence[str]:
         """The variables that it uses with this config, for an export to name."""
 
-    def examine(self, home: Home) -> str:
-        """For `doctor`: says that it is ready for a run, or raises. It changes nothing."""
+    def examine(self, home: Home) -> Verdict:
+        """For `doctor`: says how ready it is for a run, or raises. It changes nothing."""
 
     def read_only(self, config: Config, routine: Routine) -> Mapping[str, str]:
         """The files that a routine may not change, whatever it says, each with the reason."""

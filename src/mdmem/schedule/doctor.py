@@ -166,7 +166,7 @@ def _time(memory: Snapshot, routines: list[Routine]) -> _Found:
 
 
 def _pack(home: Home, pack: Pack) -> _Found:
-    yield "ok", pack.examine(home)
+    yield pack.examine(home)
 
 
 def _notifier(send_test: bool) -> _Found:

@@ -1,6 +1,7 @@
 """Creates a memory repo."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from mdmem.errors import UndeliveredError, UsageError
@@ -17,13 +18,18 @@ from mdmem.store.write import save
 
 def create_repo(
     folder: Path, files: Mapping[str, bytes], message: str, modes: Mapping[str, str] | None = None
-) -> None:
-    """Commits `files` in `folder`, making it a git repo if need be. Overwrites nothing."""
+) -> str:
+    """Commits `files` in `folder`, which becomes a git repo if need be. Gives the branch's name.
+
+    It overwrites nothing.
+    """
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder for the memory repo.")
     taken = f"Nothing was changed. Name a new folder, as in `mdmem init {folder / 'memory-repo'}`."
     if clashes := [path for path in files if (folder / path).exists()]:
         raise UsageError(f"{folder} already has {listed(clashes)}. {taken}")
+    if outer := _memory_around(folder):
+        raise UsageError(f"{folder} is part of the memory in {outer}. Name a folder outside it.")
     config = parse_config(files.get(CONFIG))
     if not (folder / ".git").is_file() and not (folder / ".git/HEAD").exists():
         init_git(folder, config.branch)
@@ -42,6 +48,16 @@ def create_repo(
         saved = save(home, plan, Writer(config=config))
     if saved.undelivered:
         raise UndeliveredError(saved.undelivered)
+    return home.name
+
+
+def _memory_around(folder: Path) -> Path | None:
+    for outer in folder.parents:
+        with suppress(OSError, UsageError):
+            config = parse_config((outer / CONFIG).read_bytes())
+            if config.kind_of(f"{folder.relative_to(outer).as_posix()}/notes.md"):
+                return outer
+    return None
 
 
 def init_git(folder: Path, branch: str | None) -> None:

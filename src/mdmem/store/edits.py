@@ -129,7 +129,12 @@ def unseen_work(home: Home, memory: Snapshot) -> list[str]:
             f"A run reads what is committed, so it won't see the uncommitted edits to "
             f"{listed(paths)}. `mdmem save{flag}` saves them."
         )
-    for commit in dict.fromkeys([head.commit, repo.resolve(home.local_ref)]):
+    return warnings + unseen_commits(home)
+
+
+def unseen_commits(home: Home) -> list[str]:
+    repo, warnings = home.repo, []
+    for commit in dict.fromkeys([repo.resolve("HEAD"), repo.resolve(home.local_ref)]):
         if commit and (tip := home.tip()) and not repo.contains(tip, commit):
             count = repo.git("rev-list", "--count", commit, f"^{tip}")
             on_branch = home.remote and commit == repo.resolve(home.local_ref)

@@ -64,7 +64,10 @@ def refusal_to_append(tip: Snapshot, config: Config, writer: Writer, path: str) 
         return refusal or (None if kind == "log" else "it is a rules file, not a log")
     declare = f'To make it one, add "{path}" = "log" under [files] in {CONFIG} and commit that'
     if not tip.node(CONFIG):
-        declare = f"There is no {CONFIG} to say which files are logs. `mdmem adopt` writes one"
+        declare = (
+            f"The home branch has no {CONFIG} to say which files are logs. Push yours with git, "
+            "or if you have none, `mdmem adopt` writes one"
+        )
     if tip.node(path) and kind in ("state", "page"):
         return f"its kind is {kind}, not log. Edit it and run `mdmem save`. {declare}"
     logs = [name for name in {*config.files, *tip.paths()} if config.kind_of(name) == "log"]

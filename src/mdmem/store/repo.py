@@ -39,7 +39,7 @@ class Repo:
         if not found.ok and "not a git repository" in found.complaint:
             raise NoRepoError(
                 f"{folder} is not in a git repo. Go to your memory repo, name it with `-C DIR`, "
-                "or make one with `mdmem init` or `mdmem adopt`."
+                "or make one with `mdmem init`. `mdmem adopt` takes on a folder that has markdown."
             )
         if not found.ok:
             raise UsageError(f"{folder} is not a working copy that git can use: {found.complaint}")

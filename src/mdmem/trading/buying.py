@@ -13,6 +13,7 @@ from mdmem.trading.guardrails import Buy, Commitment, RefusedError
 from mdmem.trading.halts import halts_here
 from mdmem.trading.settings import Settings, check_kind
 from mdmem.trading.shift import Shift
+from mdmem.trading.simulated import lack_of_prices
 
 
 def buy(shift: Shift, symbol: str, quantity: int, reason: str) -> Order:
@@ -21,6 +22,8 @@ def buy(shift: Shift, symbol: str, quantity: int, reason: str) -> Order:
         check_kind(shift.office.latest().config, rules, "research_log")
     while True:
         _check_leave(shift)
+        if lack := lack_of_prices(broker):
+            raise RefusedError("market_open", lack)
         guardrails.check_market(clerk.standing, symbol, broker.is_stock(symbol))
         price = broker.price(symbol)
         facts = partial(

@@ -7,7 +7,7 @@ from typing import cast
 
 from mdmem.errors import UndeliveredError
 from mdmem.run.exhibits import Exhibit
-from mdmem.run.packs import Briefing, Pack, Tool
+from mdmem.run.packs import Briefing, Pack, Tool, Verdict
 from mdmem.run.routine import Routine
 from mdmem.store.config import Config
 from mdmem.store.home import Home
@@ -43,13 +43,16 @@ class _Trading:
         alpaca = ["ALPACA_API_KEY", "ALPACA_SECRET_KEY"] * (table.get("broker") == "alpaca")
         return [*alpaca, *["MDMEM_LIVE_TRADING"] * bool(table.get("live")), "PERPLEXITY_API_KEY"]
 
-    def examine(self, home: Home) -> str:
+    def examine(self, home: Home) -> Verdict:
         from mdmem.trading.brokers import desk_in
         from mdmem.trading.office import Office
         from mdmem.trading.settings import read_settings
+        from mdmem.trading.simulated import lack_of_prices
 
         with desk_in(Office(home), read_settings(home.repo.snapshot(home.tip()).config)) as desk:
-            return (
+            if lack := lack_of_prices(desk.broker):
+                return "warning", lack
+            return "ok", (
                 f"The broker {desk.broker.name} answers, with ${desk.broker.account().equity:,} "
                 "of equity."
             )
@@ -71,6 +74,7 @@ class _Trading:
         from mdmem.trading.office import Office
         from mdmem.trading.review import review_week
         from mdmem.trading.settings import read_settings
+        from mdmem.trading.simulated import lack_of_prices
 
         settings = read_settings(home.repo.snapshot(home.tip()).config)
         files = (settings.trade_log, settings.positions)
@@ -92,6 +96,7 @@ class _Trading:
             }
             if routine.name == settings.review_routine:
                 facts["this week's figures"] = review_week(desk).text
+            home.warnings += filter(None, [lack_of_prices(desk.broker)])
         return Briefing(facts, [f"Reconciled: {line}" for line in lines])
 
     def task(self, memory: Snapshot, name: str, argument: str) -> None:

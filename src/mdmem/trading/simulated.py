@@ -15,6 +15,7 @@ from mdmem.store.stage import Stage
 from mdmem.trading.book import Book
 from mdmem.trading.broker import (
     Account,
+    Broker,
     Close,
     Order,
     Position,
@@ -179,3 +180,16 @@ def _parsed(memory: Snapshot) -> Iterator[_Row]:
             raise MdmemError(
                 f"{entry.path}, line {entry.line}, is not a request. Restore it with git."
             ) from None
+
+
+def lack_of_prices(broker: Broker) -> str | None:
+    """A sentence if it is the simulated broker, and its market can't open at this date."""
+    if not isinstance(broker, SimulatedBroker):
+        return None
+    first, last = broker.prices.days[0], broker.prices.days[-1]
+    if first <= _now().date() <= last:
+        return None
+    return (
+        f"The simulated broker has prices only from {first} to {last}, so it can't trade today. "
+        "Try the desk with `mdmem trade replay`, or set `prices` or `broker` under [trading]."
+    )

@@ -42,7 +42,9 @@ class Batch:
 
     def ingest(self, folder: Path, given: Sequence[str]) -> list[Ingested]:
         """Gives them in the order in which they were named."""
-        wanted = list(dict.fromkeys(documents(folder, self._opened.root, self._wiki, given)))
+        wanted = list(
+            dict.fromkeys(documents(folder, self._opened.root, self._wiki, given, self._progress))
+        )
         if not wanted:
             raise UsageError(f"There is no markdown, text, HTML or PDF in {', '.join(given)}.")
         self._total = len(wanted)

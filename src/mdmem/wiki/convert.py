@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from urllib.parse import urljoin
 
 from mdmem.document.encoding import decode
-from mdmem.errors import MdmemError
+from mdmem.errors import MdmemError, missing_extra
 from mdmem.recall.quoting import plain
 
 TEXT_LIMIT = 8 * 1024 * 1024
@@ -118,4 +118,4 @@ def _from_pdf(data: bytes) -> str:
 
 def _need(module: str, what: str) -> None:
     if not find_spec(module):
-        raise MdmemError(f"{what} needs an extra. Install mdmem as `mdmem[wiki]`")
+        raise missing_extra(what, "wiki")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mdmem.run.exhibits import Exhibit
-from mdmem.run.packs import Briefing, Pack, Tool
+from mdmem.run.packs import Briefing, Pack, Tool, Verdict
 from mdmem.run.routine import Routine
 from mdmem.run.task import Task
 from mdmem.store.config import Config
@@ -43,9 +43,9 @@ class _Wiki:
     def variables(self, config: Config) -> Sequence[str]:
         return []
 
-    def examine(self, home: Home) -> str:
+    def examine(self, home: Home) -> Verdict:
         (wiki := Wiki.of(memory := latest(home))).check_writable()
-        return f"Pages: {sum(map(wiki.is_page, memory.paths())):,}."
+        return "ok", f"Pages: {sum(map(wiki.is_page, memory.paths())):,}."
 
     def read_only(self, config: Config, routine: Routine) -> Mapping[str, str]:
         return {}

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from mdmem.store.apply import Edit, apply_edits
 from mdmem.store.edits import note_saved
 from mdmem.store.files import FILE_LIMIT
 from mdmem.store.home import Home
+from mdmem.store.paths import listed
 from mdmem.store.pending import latest
 from mdmem.store.secrets import redact, secrets_in
 from mdmem.store.snapshot import Snapshot
@@ -44,8 +45,11 @@ def is_url(given: str) -> bool:
     return bool(re.match(r"(?i)[a-z][a-z\d+.-]*://", given))
 
 
-def documents(folder: Path, root: Path, wiki: Wiki, given: Sequence[str]) -> Iterator[str]:
+def documents(
+    folder: Path, root: Path, wiki: Wiki, given: Sequence[str], warn: Callable[[str], None]
+) -> Iterator[str]:
     """Each URL, and the full path of each file. Of the wiki's own repo, only sources count."""
+    others = []
     for each in given:
         path = Path(each).expanduser()
         path = (folder / path if os.path.lexists(folder / path) else path).absolute()
@@ -62,6 +66,10 @@ def documents(folder: Path, root: Path, wiki: Wiki, given: Sequence[str]) -> Ite
                 )
                 if file.name.lower().endswith(_ENDINGS) and not is_own:
                     yield str(file)
+                elif not is_own:
+                    others.append(file.name)
+    if others:
+        warn(f"Passed over, as not markdown, text, HTML or PDF: {listed(others)}.")
 
 
 def body_of(text: str) -> str:
