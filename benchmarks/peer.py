@@ -1,6 +1,6 @@
 """basic-memory, the peer that the benchmarks run beside.
 
-Install it in an environment of its own, and set BASIC_MEMORY to the path of its program.
+all.py installs it. To run a script by itself, set BASIC_MEMORY to the path of its program.
 """
 
 import os
@@ -19,5 +19,6 @@ def configure(notes: Path) -> None:
         BASIC_MEMORY_FORCE_LOCAL="true",
         BASIC_MEMORY_NO_PROMOS="1",
         BASIC_MEMORY_AUTO_UPDATE="false",
+        BASIC_MEMORY_DEFAULT_SEARCH_TYPE="text",
         HF_HUB_OFFLINE="1",
     )
