@@ -14,7 +14,7 @@ from support.repos import git
 
 pytestmark = pytest.mark.install
 
-UV = shutil.which("uv")
+UV = os.environ.get("UV") or shutil.which("uv")  # `uv run` names the program, and no shim.
 PYTHONS = {"oldest": Path(sys.executable).resolve(), "newest": ROOT / ".ci/python/bin/python"}
 # How this machine reaches the package index, which the tests' clean environment would drop.
 INDEX = {
