@@ -52,7 +52,7 @@ def test_a_chat_with_nothing_to_remember_is_not_nagged(repo):
 
 @pytest.mark.parametrize("branch", ["main", "claude/x"])
 @pytest.mark.parametrize("commits", [False, True])
-@pytest.mark.parametrize("mood", ["calm", "private"])
+@pytest.mark.parametrize("mood", [pytest.param("calm", marks=pytest.mark.slow), "private"])
 def test_each_stop_saves_that_turns_edits_once(repo, hub, branch, commits, mood):
     repo.git("switch", "-qC", branch)
     repo.change(STATE, "calm", mood)

@@ -89,6 +89,7 @@ def test_a_run_that_is_unlocked_by_hand_is_ended_and_does_not_overwrite_state(re
     assert "stale" in other.read("runs/conflicts.md")
 
 
+@pytest.mark.slow
 def test_a_lease_is_renewed_while_its_run_lives_and_lapses_when_it_stalls(repo, hub, monkeypatch):
     monkeypatch.delenv("MDMEM_NOW")
     other = hub.clone("other")
@@ -104,7 +105,7 @@ def test_a_lease_is_renewed_while_its_run_lives_and_lapses_when_it_stalls(repo, 
     assert (hub.git("for-each-ref", "refs/mdmem"), "lock [skip" in hub.git("log")) == ("", False)
 
 
-@pytest.mark.parametrize("outage", [0, 6.5])
+@pytest.mark.parametrize("outage", [0, pytest.param(6.5, marks=pytest.mark.slow)])
 def test_an_outage_never_lets_a_leased_edit_land_over_anothers(repo, hub, monkeypatch, outage):
     link = hub.root.with_name("link")
     link.symlink_to(hub.root)

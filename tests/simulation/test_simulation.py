@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 WORLD = Path(__file__).with_name("world.py")
 where = pytest.mark.parametrize("where", ["--local", "--remote"])
 
@@ -16,7 +18,7 @@ def simulate(folder, *args):
 
 
 @where
-@pytest.mark.parametrize("seed", ["1", *(pytest.param(n, marks=pytest.mark.slow) for n in "23456")])
+@pytest.mark.parametrize("seed", list("123456"))
 def test_random_operations_under_faults_lose_nothing(tmp_path, where, seed):
     done = simulate(tmp_path, "random", seed, where, *["--rollover"] * (int(seed) % 2))
     assert done.returncode == 0, done.stderr
@@ -28,7 +30,6 @@ def test_the_simulation_fails_without_the_compare_and_swap(tmp_path, where):
     assert "AssertionError: lost: " in done.stderr
 
 
-@pytest.mark.slow
 @where
 @pytest.mark.parametrize("fault", ["kill", "interrupt", "full-disk"])
 @pytest.mark.parametrize("operation", ["append", "edit", "run"])

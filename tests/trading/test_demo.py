@@ -1,6 +1,8 @@
 import shlex
 import sys
 
+import pytest
+
 from mdmem.trading import demo_agent
 
 from support.repos import Clone, cli
@@ -8,6 +10,7 @@ from support.repos import Clone, cli
 MEMORY = ["strategy", "trade_log", "research_log", "positions", "lessons", "weekly_review"]
 
 
+@pytest.mark.slow
 def test_the_demo_trades_loses_learns_and_acts_on_the_lesson(tmp_path, inbox, monkeypatch):
     done = cli("demo", tmp_path / "desk")
     desk = Clone(tmp_path / "desk")
