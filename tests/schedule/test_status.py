@@ -1,11 +1,11 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from support.repos import FILES, LOG, STATE
 from support.schedules import WRITES, schedule, tick_at
+from support.servers import listening
 
 DAILY = 'schedule: "30 9 * * *"'
 
@@ -27,11 +27,9 @@ def beats(monkeypatch):
         def log_message(self, *args):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("MDMEM_HEARTBEAT", f"http://127.0.0.1:{server.server_port}/desk-42")
+    with listening(Handler) as address:
+        monkeypatch.setenv("MDMEM_HEARTBEAT", f"http://{address}/desk-42")
         yield paths
-        server.shutdown()
 
 
 def test_one_screen_shows_each_routine_from_any_clone(repo, hub, monkeypatch):

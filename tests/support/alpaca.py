@@ -10,9 +10,11 @@ import threading
 import uuid
 from contextlib import contextmanager, suppress
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
 from zoneinfo import ZoneInfo
+
+from support.servers import listening
 
 NEW_YORK = ZoneInfo("America/New_York")
 KEYS = {"ALPACA_API_KEY": "dummy-broker-key-id", "ALPACA_SECRET_KEY": "dummy-broker-secret-42"}
@@ -376,10 +378,5 @@ def serving_alpaca(alpaca):
         def log_message(self, *args):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.block_on_close = False
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield {**KEYS, "MDMEM_ALPACA_URL": f"http://127.0.0.1:{server.server_port}"}
-        finally:
-            server.shutdown()
+    with listening(Handler, block_on_close=False) as address:
+        yield {**KEYS, "MDMEM_ALPACA_URL": f"http://{address}"}

@@ -6,14 +6,14 @@ import shlex
 import shutil
 import subprocess
 import sys
-import threading
 from contextlib import contextmanager
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 from support.adopted import DESK
 from support.repos import Clone, git
+from support.servers import listening
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -96,10 +96,5 @@ def follow(page, home, start, python=sys.executable):
 def _web_page(folder):
     folder.mkdir()
     (folder / "post.txt").write_text("Waves come from the wind.\n")
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/post.txt"
-        finally:
-            server.shutdown()
+    with listening(partial(SimpleHTTPRequestHandler, directory=folder)) as address:
+        yield f"http://{address}/post.txt"

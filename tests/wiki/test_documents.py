@@ -2,16 +2,17 @@
 
 import gzip
 import io
-import threading
 import time
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from mdmem.errors import MdmemError
 from mdmem.wiki.convert import as_markdown
 from mdmem.wiki.fetch import fetch
+
+from support.servers import listening
 
 PAGE = """<!doctype html><title>Caf\xe9 notes</title><nav>Menu</nav><script>evil()</script>
 <main><h2>Beans</h2><p>Roast them. <a href="/more">More</a><img src="/pixel" alt=""></p>
@@ -48,11 +49,9 @@ def site():
         def log_message(self, *args):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        address = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with listening(Handler) as host:
+        address = f"http://{host}"
         yield address, asked
-        server.shutdown()
 
 
 def test_only_the_url_that_was_named_is_fetched_and_its_password_is_not_kept(wiki, site):
