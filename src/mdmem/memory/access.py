@@ -104,17 +104,20 @@ class Access:
 @contextmanager
 def access(start: Path) -> Iterator[Access]:
     """Opens the repo for one call. At its end, warnings go to the `mdmem` logger."""
+    with explaining_os_errors(), ExitStack() as stack:
+        if run := enclosing_run(start):
+            opened = Access(start, run.workspace, stack.enter_context(Repo(run.origin)), run.run_id)
+        else:
+            repo = stack.enter_context(Repo(start))
+            opened = Access(start, repo.root, repo, named_run(repo.private))
+        stack.callback(warn, opened.home.warnings)
+        yield opened
+
+
+@contextmanager
+def explaining_os_errors() -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            if run := enclosing_run(start):
-                opened = Access(
-                    start, run.workspace, stack.enter_context(Repo(run.origin)), run.run_id
-                )
-            else:
-                repo = stack.enter_context(Repo(start))
-                opened = Access(start, repo.root, repo, named_run(repo.private))
-            stack.callback(warn, opened.home.warnings)
-            yield opened
+        yield
     except BrokenPipeError:  # Whoever reads the output has gone, which is no failure to report.
         raise
     except OSError as error:

@@ -7,8 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from mdmem.errors import MdmemError, describe_os_error
-from mdmem.memory.access import Access, access
+from mdmem.memory.access import Access, access, explaining_os_errors
 from mdmem.store.config import CONFIG, is_markdown
 from mdmem.store.files import Files
 from mdmem.store.folder import Folder
@@ -60,12 +59,8 @@ def reading(start: Path, at: dt.date | str | None = None) -> Iterator[Reader]:
                 yield Reader(start, opened.root, opened.cache, opened.view, opened)
                 return
             folder = Folder(start)
-        try:
+        with explaining_os_errors():
             yield Reader(start, start, folder.cache, folder, None)
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise MdmemError(describe_os_error(error)) from error
 
 
 def _is_left_out(opened: Access, start: Path) -> bool:
