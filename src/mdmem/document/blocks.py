@@ -31,6 +31,8 @@ _FRONTMATTER = re.compile(
     r"\ufeff?---[ \t]*\r?\n(?=[^\n:]{1,80}:|#[^#]|---)(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)",
     re.DOTALL | re.MULTILINE,
 )
+LIST_ITEM = re.compile(r""" *("[^"]*"|'[^']*'|[^,]+)""")
+"""One value between the brackets of a list in frontmatter."""
 RULE = re.compile(r"\s*+(?:(?:-[ \t]*+){3,}|(?:\*[ \t]*+){3,}|(?:_[ \t]*+){3,})\s*+")
 _LONGEST_FENCE = 32  # Longer fences count as this long, which bounds the rescans.
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from mdmem.document.blocks import Opaque, blocks, frontmatter_end, scan
+from mdmem.document.blocks import LIST_ITEM, Opaque, blocks, frontmatter_end, scan
 
 _LINK = re.compile(
     r"""(?<!\\)\[\[(?P<wiki>[^\[\]\s][^\[\]\n]{0,500}+)\]\](?!\()
@@ -73,22 +73,17 @@ def without_blocks(text: str) -> str:
 
 
 def headings_of(text: str) -> set[str]:
-    """For `has_heading`."""
+    """For `has_place`."""
     return {bare(block.text) for block in blocks(text) if block.shape == "heading"}
 
 
-def has_heading(headings: set[str], place: str) -> bool:
-    """Whether a page has this heading, however it is punctuated."""
-    last = place.rpartition("#")[2]
-    return not place.startswith("^") and bool(
-        {bare(last), bare(re.sub(r"-\d+$", "", last))} & headings
-    )
-
-
-def has_anchor(text: str, place: str) -> bool:
-    """Whether a page has this block, line or anchor."""
+def has_place(text: str, headings: set[str], place: str) -> bool:
+    """Whether a page has this heading, however it is punctuated, or this block or anchor."""
     if place.startswith("^") or re.fullmatch(r"L\d+(?:-L?\d+)?|top", place):
         return not place.startswith("^") or place in text
+    last = place.rpartition("#")[2]
+    if {bare(last), bare(re.sub(r"-\d+$", "", last))} & headings:
+        return True
     return any(each.format(place) in text for each in ('="{}"', "='{}'", "{{#{}}}"))
 
 
@@ -98,7 +93,7 @@ def properties(text: str, *keys: str) -> list[str]:
     for found in re.finditer(rf"(?mi)^(?:{'|'.join(keys)}):[ \t]*(.*)((?:\n[ \t]*- .*)*)", head):
         inline = found[1].strip()
         if inline.startswith("[") and not inline.startswith("[["):
-            values += re.findall(r""" *("[^"]*"|'[^']*'|[^,]+)""", inline[1:].removesuffix("]"))
+            values += LIST_ITEM.findall(inline[1:].removesuffix("]"))
         else:
             values += [inline, *re.findall(r"(?m)^[ \t]*- (.*)", found[2])]
     return [text for each in values if (text := each.strip().strip("\"'"))]

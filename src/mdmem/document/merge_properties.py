@@ -2,12 +2,12 @@
 
 import re
 
+from mdmem.document.blocks import LIST_ITEM
 from mdmem.document.conflict import Conflict
 from mdmem.document.encoding import lines_of
 
 _LINE = re.compile(r"([\w-]+): +(.*?)(\s*)")
 _LIST = re.compile(r"\[(.*)\]")
-_ITEM = re.compile(r""" *("[^"]*"|'[^']*'|[^,]+)""")
 _DATES = ("updated", "modified", "last_updated", "last-updated")
 
 
@@ -35,7 +35,7 @@ def _value(key: str, base: str, ours: str, theirs: str) -> str | None:
     if not all(lists) or any(each.startswith("[[") for each in (ours, theirs)):
         return None
     was, mine, landed = (
-        [item.strip() for item in _ITEM.findall(each[1])] for each in lists if each
+        [item.strip() for item in LIST_ITEM.findall(each[1])] for each in lists if each
     )
     kept = (
         each for each in (*landed, *mine) if each not in was or (each in mine and each in landed)

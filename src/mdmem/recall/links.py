@@ -4,7 +4,7 @@ import posixpath
 import unicodedata
 from functools import cache, cached_property
 
-from mdmem.document.links import Link, has_anchor, has_heading, headings_of, properties
+from mdmem.document.links import Link, has_place, headings_of, properties
 from mdmem.store.config import is_markdown
 from mdmem.store.files import ContentError, Files
 
@@ -61,11 +61,7 @@ class Links:
             return f"{link.source[:200]} leads to no {'page' if link.is_wiki else 'file'}."
         if link.place and is_markdown(path):
             parts = (path, *self._archives(path))
-            if not any(
-                has_heading(self._headings(p), link.place)
-                or has_anchor(self.text(p) or "", link.place)
-                for p in parts
-            ):
+            if not any(has_place(self.text(p) or "", self._headings(p), link.place) for p in parts):
                 return f"{link.source[:200]} names a heading that {path} lacks."
         return None
 
