@@ -155,9 +155,7 @@ class Beside(Assumed):
     def __init__(self, files: Files, others: Mapping[str, bytes]) -> None:
         super().__init__(files, files.config_or_default())
         self._others = {path: data for path, data in others.items() if path not in self._stamps}
-
-    def stamps(self) -> Mapping[str, str]:
-        return {**self._stamps, **{p: self.blob_id(data) for p, data in self._others.items()}}
+        self._stamps = {**self._stamps, **{p: self.blob_id(d) for p, d in self._others.items()}}
 
     def read(self, path: str) -> bytes | None:
         return self._others[path] if path in self._others else super().read(path)
