@@ -65,8 +65,12 @@ def undo(home: Home, run_id: str) -> Undone:
     if run.base:
         snapshot_of(home.repo, run.base)  # Else some of its commits may be missing here.
     moves = renames(home.repo, commits[-1].id, memory.commit or "") if commits else {}
-    paths = {moves.get(path, path) for each in commits for path in each.files}
-    state = {path for path in paths if memory.config.kind_of(path) == "state"}
+    changes = [
+        _Change(home.repo, commit, path, moves.get(path, path))
+        for commit in reversed(commits)
+        for path in commit.files
+    ]
+    state = {each.path_now for each in changes if memory.config.kind_of(each.path_now) == "state"}
     locks = Locks(home, Holder.here(new_id(), f"the undoing of run {run.id}"), sorted(state))
 
     def plan(stage: Stage) -> Undone:
@@ -75,12 +79,11 @@ def undo(home: Home, run_id: str) -> Undone:
             raise MdmemError(f"Nothing was undone: the lock on {min(lost)} was lost. Try again.")
         # What has been undone once is left alone: any later change to it is someone else's.
         earlier = [note for note in known_run(stage.tip, run.id).notes if note.startswith(UNDONE)]
-        for commit in reversed(commits):
-            for path in (each for each in commit.files if each not in kept_files(stage.config)):
-                if all(inline(moves.get(path, path)) in e.partition(_BUT_FOR)[2] for e in earlier):
-                    _take_back(
-                        _Change(home.repo, commit, path, moves.get(path, path)), stage, run, done
-                    )
+        derived = kept_files(stage.config)
+        for change in changes:
+            is_left = all(inline(change.path_now) in e.partition(_BUT_FOR)[2] for e in earlier)
+            if is_left and change.path not in derived:
+                _take_back(change, stage, run, done)
         if stage.files:
             left = ", ".join(sorted({each.rpartition(": ")[0] for each in done.kept}))
             note = f"{UNDONE} {stage.today}{_BUT_FOR * bool(left)}{left}."

@@ -20,10 +20,10 @@ Locate = Callable[[Link], str | None]
 
 _WIKI_LINK = re.compile(r"!?\[\[([^\[\]\n|]{1,300})(?:\|([^\[\]\n]{0,300}))?\]\](?!\()")
 _LONGEST = 300_000
+_TOP = 2  # The level of a text's shallowest heading, below the page's own.
 
 
-def rendered(text: str, locate: Locate, top: int) -> Markup:
-    """`top` is the level that its shallowest heading gets."""
+def rendered(text: str, locate: Locate) -> Markup:
     text = printable(re.sub(r"(?m)^<!-- mdmem .*-->$", "", without_markers(plain(text))))
     if len(text) > _LONGEST:
         text = f"{text[:_LONGEST]}\n\n*The rest is too long to show here. `mdmem show` prints it.*"
@@ -32,7 +32,7 @@ def rendered(text: str, locate: Locate, top: int) -> Markup:
     levels = [int(each.tag[1]) for each in tokens if each.type == "heading_open"]
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
         if token.type in ("heading_open", "heading_close"):
-            token.tag = f"h{min(int(token.tag[1]) - min(levels) + top, 6)}"
+            token.tag = f"h{min(int(token.tag[1]) - min(levels) + _TOP, 6)}"
             token.attrs = (
                 {"id": f"h-{bare(following.content)}"} if token.nesting > 0 and following else {}
             )

@@ -55,7 +55,7 @@ def memory(visit: Visit, path: str, query: Query) -> Page:
     if config.kind_of(path) == "log":
         return Page("log", path, values | visit.indexed(partial(_entries, visit, path, query)))
     text = visit.memory.text_if_any(path)
-    html = text and rendered(text, partial(_locate, visit, path), 2)
+    html = text and rendered(text, partial(_locate, visit, path))
     return Page(
         "file",
         path,
@@ -134,7 +134,7 @@ def _entries(visit: Visit, log: str, query: Query, index: Index) -> dict[str, ob
 
     def shown(unit: int) -> Shown:
         entry = index.entry(unit)
-        html = rendered(index.lead_of(unit) + entry.text, partial(_locate, visit, log), 2)
+        html = rendered(index.lead_of(unit) + entry.text, partial(_locate, visit, log))
         return Shown(entry, html, visit.origin(entry) if index.is_entry(unit) else None)
 
     threads = [
