@@ -148,7 +148,7 @@ def alpaca(monkeypatch, alpaca_specs):
 def desk(tmp_path, alpaca, monkeypatch):
     """A desk on that stand-in, which needs no research and waits for nothing."""
     monkeypatch.setattr("mdmem.trading.orders.sender.OrderSender.fill_timeout", 0.01)
-    monkeypatch.setattr("mdmem.trading.records.broker_state._LAG", 0)
+    monkeypatch.setattr("mdmem.trading.records.catch_up._LAG", 0)
     monkeypatch.setattr(
         "mdmem.trading.brokers.http.time",
         SimpleNamespace(sleep=alpaca.pauses.append, time=time.time),

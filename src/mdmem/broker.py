@@ -3,10 +3,12 @@
 from mdmem.routines.nyse import NEW_YORK
 from mdmem.trading.brokers.base import (
     Account,
+    Bar,
     Broker,
     BrokerError,
     BrokerSetup,
     Close,
+    CorporateAction,
     Order,
     OrderRequest,
     Position,
@@ -18,10 +20,12 @@ from mdmem.trading.brokers.base import (
 __all__ = [
     "NEW_YORK",
     "Account",
+    "Bar",
     "Broker",
     "BrokerError",
     "BrokerSetup",
     "Close",
+    "CorporateAction",
     "Order",
     "OrderRequest",
     "Position",

@@ -39,6 +39,8 @@ OWNERS = [
     "tell Rest",
     "trade replay --from 2012-07-02 --to 2012-07-03",
     "trade resume",
+    "trade unblock IBM",
+    "trade compare HEAD HEAD --from 2012-07-02 --to 2012-07-03",
     "ui --export site",
     "undo 3f9c1a7be204",
     "unlock --all",
@@ -51,7 +53,8 @@ SCHEDULED = ["run free --command true", "schedule tick", "status --notify"]
 SERVERS = ["schedule serve", "schedule worker"]
 OPEN = """amend append ask begin completion context done due entries facts finish hook inbox
     lessons mcp merge-driver runs search show tool why withdraw
-    schedule.list trade.account trade.buy trade.halt trade.news trade.positions
+    schedule.list trade.account trade.bars trade.block trade.buy trade.halt
+    trade.news trade.positions
     trade.quote trade.reconcile trade.research trade.review trade.sell trade.stops"""
 
 

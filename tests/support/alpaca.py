@@ -18,7 +18,8 @@ from support.servers import listening
 
 NEW_YORK = ZoneInfo("America/New_York")
 KEYS = {"ALPACA_API_KEY": "dummy-broker-key-id", "ALPACA_SECRET_KEY": "dummy-broker-secret-42"}
-OPEN = ("new", "accepted", "partially_filled")
+WORKING = ("new", "accepted", "partially_filled")
+OPEN = (*WORKING, "suspended")
 CENT = Decimal("0.01")
 
 
@@ -36,7 +37,10 @@ class Alpaca:
         self.holdings, self.orders, self.stories = {}, [], []
         self.bars, self.equities = {}, {}
         self.activities = []
-        self.day_trades = 0
+        self.actions, self.inactive = [], set()
+        self.last_trades = {}
+        """For a symbol that the free feed has not seen trade lately: that price, and its time."""
+        self.spread = Decimal(0)
         self.fills_at_most = None
         self.left_out = set()
         self.before = self.after = lambda method, path, body: None
@@ -76,6 +80,84 @@ class Alpaca:
     def cancel(self, order):
         order |= {"status": "canceled", "canceled_at": self._stamp()}
 
+    def suspend(self, order):
+        order["status"] = "suspended"
+
+    def expire_orders(self):
+        """Ends the lasting orders that are 90 days old. Each request does this first."""
+        for order in self.open_orders():
+            if order.get("expires_at", "9") <= self._stamp():
+                order |= {"status": "canceled", "canceled_at": order["expires_at"]}
+
+    # Corporate actions. `stops` is what becomes of the open ones: they are "left" as they are,
+    # "cancelled" or "adjusted". A paper account's shares and cost are not `applied`.
+
+    def split(self, symbol, new, old=1, stops="left", applied=True, announced=True):
+        ratio = Decimal(new) / old
+        self.prices[symbol] = round(self.prices[symbol] / ratio, 2)
+        if applied and symbol in self.holdings:
+            held, cost = self.holdings[symbol]
+            self.holdings[symbol] = held * new / old, cost
+        for stop in self.stops(symbol) if stops == "adjusted" else ():
+            stop["qty"] = str(int(Decimal(stop["qty"]) * new / old))
+            for key in filter(stop.get, ("stop_price", "hwm")):
+                stop[key] = str(Decimal(stop[key]) / ratio)
+        kind = "forward_split" if ratio > 1 else "reverse_split"
+        cusips = {"cusip": "1"} if ratio > 1 else {"old_cusip": "1", "new_cusip": "2"}
+        facts = {"symbol": symbol, "new_rate": new, "old_rate": old, "ex_date": self._today()}
+        return self._act(kind, symbol, facts | cusips, stops, announced)
+
+    def spin_off(self, symbol, new, part, stops="cancelled", applied=True, announced=True):
+        """One new share for each takes `part` of the price. With `applied="shares"`, no cost."""
+        self.prices[new] = round(self.prices[symbol] * Decimal(part), 2)
+        self.prices[symbol] -= self.prices[new]
+        if applied and symbol in self.holdings:
+            held, cost = self.holdings[symbol]
+            moved = 0 if applied == "shares" else cost * Decimal(part)
+            self.holdings[symbol], self.holdings[new] = (held, cost - moved), (held, moved)
+        facts = {"source_symbol": symbol, "source_cusip": "1", "source_rate": 1}
+        facts |= {"new_symbol": new, "new_cusip": "2", "new_rate": 1, "ex_date": self._today()}
+        return self._act("spin_off", symbol, facts, stops, announced)
+
+    def rename(self, symbol, new, stops="cancelled", announced=True):
+        self._exchange(symbol, new, 1, 0)
+        facts = {"old_symbol": symbol, "old_cusip": "1", "new_symbol": new, "new_cusip": "1"}
+        return self._act("name_change", symbol, facts, stops, announced)
+
+    def merge(self, symbol, into=None, ratio=0, cash=0, applied=True):
+        if applied:
+            self._exchange(symbol, into, Decimal(ratio), Decimal(cash))
+        self.inactive.add(symbol)
+        facts = {"acquiree_symbol": symbol, "acquiree_cusip": "1", "effective_date": self._today()}
+        if not into:
+            return self._act("cash_merger", symbol, facts | {"rate": float(cash)}, "cancelled")
+        facts |= {"acquirer_symbol": into, "acquirer_cusip": "2", "acquiree_rate": 1}
+        facts |= {"acquirer_rate": float(ratio)} | ({"cash_rate": float(cash)} if cash else {})
+        kind = "stock_and_cash_merger" if cash else "stock_merger"
+        return self._act(kind, symbol, facts, "cancelled")
+
+    def _exchange(self, symbol, into, ratio, cash):
+        held, cost = self.holdings.pop(symbol, (0, 0))
+        self.cash += held * cash
+        self.inactive.add(symbol)
+        if into:
+            self.inactive.discard(into)
+            self.prices.setdefault(into, round((self.prices[symbol] - cash) / ratio, 2))
+        if into and held:
+            other, its_cost = self.holdings.get(into, (0, 0))
+            self.holdings[into] = other + held * ratio, its_cost + cost - held * cash
+
+    def _act(self, kind, symbol, facts, stops, announced=True):
+        """Gives the announcement, which a test may add to `actions` later."""
+        for stop in self.stops(symbol) if stops == "cancelled" else ():
+            self.cancel(stop)
+        action = kind, {"id": str(uuid.uuid4()), "process_date": self._today(), **facts}
+        self.actions += [action] if announced else []
+        return action
+
+    def _today(self):
+        return str(self.now.astimezone(NEW_YORK).date())
+
     def transfer(self, day, amount, kind=None, **more):
         """Moves money in or out, or with another `kind`, books such an activity."""
         self.cash += 0 if more.get("status") == "canceled" else amount
@@ -95,8 +177,9 @@ class Alpaca:
         return self.cash + sum(n * self.prices[symbol] for symbol, (n, _) in self.holdings.items())
 
     def sent(self, side=None):
-        """The market orders that it has taken."""
-        return [o for o in self.orders if o["type"] == "market" and side in (None, o["side"])]
+        """The buys and sales that it has taken from the desk, or at the market."""
+        ours = (o for o in self.orders if o["type"] == "market" or "position_intent" in o)
+        return [o for o in ours if "stop" not in o["type"] and side in (None, o["side"])]
 
     # The exchange.
 
@@ -110,6 +193,10 @@ class Alpaca:
             return 422, {"code": 40010001, "message": "client_order_id must be unique"}
         if symbol not in self.prices:
             return 422, {"code": 40010001, "message": f'asset "{symbol}" not found'}
+        if symbol in self.inactive:
+            return 422, {"code": 40010001, "message": f"asset {symbol} is not active"}
+        if len(name) > 128:
+            return 422, {"code": 40010001, "message": "invalid client_order_id"}
         for key in body.keys() & {"stop_price", "limit_price"}:
             if (price := Decimal(body[key])) % (CENT if price >= 1 else CENT / 100):
                 why = "sub-penny increment does not fulfill minimum pricing criteria"
@@ -118,7 +205,8 @@ class Alpaca:
             return 422, {"code": 42210000, "message": "fractional orders must be DAY orders"}
         if body["side"] == "sell" and qty > free:
             return 403, {"code": 40310000, "message": "insufficient qty available for order"}
-        if body["side"] == "buy" and qty * self.prices[symbol] > self.cash + self.equity():
+        price = Decimal(body.get("limit_price") or self.prices[symbol])
+        if body["side"] == "buy" and qty * price > self.cash + self.equity():
             return 403, {"code": 40310000, "message": "insufficient buying power"}  # It lends.
         if body["side"] == "buy" and any(each["type"] in ("stop", "market") for each in waiting):
             return 403, {"code": 40310000, "message": "potential wash trade detected"}
@@ -134,20 +222,26 @@ class Alpaca:
             "created_at": self._stamp(),
             "submitted_at": self._stamp(),
         }
+        if body["time_in_force"] == "gtc":
+            day = self.now.astimezone(NEW_YORK).replace(hour=16, minute=15, second=0)
+            order["expires_at"] = self._stamp(day + dt.timedelta(days=90))
         self.orders.append(order)
         self._work(order, gap=True)
         return 200, order
 
     def _work(self, order, gap):
         price = self.prices[order["symbol"]]
-        if not self.is_open or order["type"] == "limit":
+        if not self.is_open or order["status"] not in WORKING or order["symbol"] in self.inactive:
             return
         if order["trail_percent"]:
             high = max(price, Decimal(order["hwm"] or 0))
             level = high * (100 - Decimal(order["trail_percent"])) / 100  # It is not rounded.
             order |= {"hwm": str(high), "stop_price": str(level)}
-        if order["type"] == "market":
-            self._fill(order, price, self.fills_at_most)
+        sign = 1 if order["side"] == "buy" else -1
+        offer = price + sign * self.spread / 2
+        if "stop" not in order["type"]:
+            if sign * offer <= sign * Decimal(order.get("limit_price") or offer):
+                self._fill(order, offer, self.fills_at_most)
         elif price <= Decimal(order["stop_price"]):
             self._fill(order, price if gap else Decimal(order["stop_price"]), None)
 
@@ -175,13 +269,14 @@ class Alpaca:
 
     def answer(self, method, path, query, body):
         missing = 404, {"code": 40410000, "message": "not found"}
+        self.expire_orders()
         match method, *path.strip("/").split("/")[1:]:
             case "GET", "clock":
                 return 200, self._clock()
             case "GET", "account":
                 figures = {"cash": str(self.cash), "equity": str(self.equity())}
                 about = {"id": str(uuid.UUID(int=1)), "status": "ACTIVE"}
-                return 200, about | figures | {"daytrade_count": self.day_trades}
+                return 200, about | figures
             case "GET", "account", "portfolio", "history":
                 return 200, self._history()
             case "GET", "account", "activities":
@@ -189,7 +284,9 @@ class Alpaca:
             case "GET", "positions":
                 return 200, [self._position(symbol) for symbol in self.holdings]
             case "GET", "assets", symbol:
-                return (200, _asset(unquote(symbol))) if unquote(symbol) in self.prices else missing
+                if (symbol := unquote(symbol)) not in self.prices:
+                    return missing
+                return 200, _asset(symbol, symbol not in self.inactive)
             case "POST", "orders":
                 return self._submit(body)
             case "GET", "orders":
@@ -203,14 +300,43 @@ class Alpaca:
                     return 422, {"code": 42210000, "message": "order is not cancelable"}
                 self.cancel(order)
                 return 204, None
-            case "GET", "stocks", symbol, "trades", "latest" if symbol in self.prices:
-                trade = {"c": [], "i": 1, "s": 100, "x": "V", "z": "C", "t": self._stamp()}
-                return 200, {"symbol": symbol, "trade": trade | {"p": float(self.prices[symbol])}}
+            case "GET", "stocks", symbol, "snapshot" if symbol in self.prices:
+                return 200, self._snapshot(symbol)
+            case "GET", "corporate-actions":
+                return 200, self._corporate_actions(query)
             case "GET", "stocks", symbol, "bars":
                 return 200, {"symbol": symbol, **_page("bars", self._bars(symbol, query), query, 4)}
             case "GET", "news":
-                return 200, _page("news", self.stories, query, 50)
+                return 200, _page("news", self._stories(query), query, 50)
         return missing
+
+    def _snapshot(self, symbol):
+        price, half = self.prices[symbol], self.spread / 2
+        last, when = self.last_trades.get(symbol, (price, self.now))
+        trade = {"p": float(last), "c": [], "i": 1, "s": 100, "x": "V", "t": self._stamp(when)}
+        quote = {"bp": float(price - half), "ap": float(price + half), "t": self._stamp()}
+        quote |= {"bs": 1, "as": 1, "bx": "V", "ax": "V", "c": []}
+        return {"latestTrade": trade | {"z": "C"}, "latestQuote": quote | {"z": "C"}}
+
+    def _stories(self, query):
+        start = query.get("start", self._today())  # By default, only today's.
+        wanted = set(query.get("symbols", "").split(",")) - {""}
+        found = (each for each in self.stories if each["updated_at"] >= start)
+        return [each for each in found if not wanted or wanted & set(each["symbols"])]
+
+    def _corporate_actions(self, query):
+        first, last = (query.get(key, self._today()) for key in ("start", "end"))
+        symbols, types = (query[key].split(",") for key in ("symbols", "types"))
+        found = [
+            (kind, facts)
+            for kind, facts in self.actions
+            if kind in types and first <= facts["process_date"] <= last
+            if any(key.endswith("symbol") and facts[key] in symbols for key in facts)
+        ]
+        page, lists = _page("found", found, query, 2), {}  # It may give fewer than the limit.
+        for kind, facts in page.pop("found"):
+            lists.setdefault(f"{kind}s", []).append(facts)
+        return page | {"corporate_actions": lists}
 
     def _clock(self):
         today = self.now.astimezone(NEW_YORK)
@@ -283,11 +409,12 @@ class Alpaca:
         }
 
 
-def _asset(symbol):
+def _asset(symbol, is_active=True):
     flags = ("easy_to_borrow", "fractionable", "marginable", "shortable", "tradable")
-    about = {"id": str(uuid.UUID(int=2)), "exchange": "NYSE", "status": "active", "name": symbol}
+    about = {"id": str(uuid.UUID(int=2)), "exchange": "NYSE", "name": symbol}
+    about["status"] = "active" if is_active else "inactive"
     kind = "crypto" if "/" in symbol else "us_equity"
-    return {**dict.fromkeys(flags, True), **about, "symbol": symbol, "class": kind}
+    return {**dict.fromkeys(flags, is_active), **about, "symbol": symbol, "class": kind}
 
 
 def _page(key, items, query, most):

@@ -1,6 +1,7 @@
 """A trading desk from the template."""
 
 import re
+from decimal import Decimal
 
 from mdmem.memory.templates import create_from_template
 from mdmem.trading.open import open_desk
@@ -37,8 +38,9 @@ class Desk(Clone):
         with open_desk(self.root) as desk:
             return action(desk)
 
-    def buy(self, symbol, quantity, reason="It looks cheap."):
-        return self.do(lambda desk: desk.buy(symbol, quantity, reason))
+    def buy(self, symbol, quantity, reason="It looks cheap.", **prices):
+        prices = {name: Decimal(price) for name, price in prices.items()}
+        return self.do(lambda desk: desk.buy(symbol, quantity, reason, **prices))
 
     def sell(self, symbol, quantity=None):
         return self.do(lambda desk: desk.sell(symbol, quantity, "It looks dear."))

@@ -1,4 +1,4 @@
-"""A desk in the worst weather: a reckless agent, a broker that fails, and kills in mid-order.
+"""A desk in the worst weather: a reckless agent, a failing broker, splits, mergers and kills.
 
 Real runs trade real prices through the stand-in for Alpaca. The auditor judges by what that broker
 was sent and what git holds, and uses none of the desk's own code.
@@ -20,12 +20,13 @@ import psutil
 from mdmem.trading.simulator.price_csv import read_prices
 from mdmem.trading.simulator.prices import SHIPPED
 
-from support.alpaca import NEW_YORK, OPEN, Alpaca, DroppedError, serving_alpaca
+from support.alpaca import CENT, NEW_YORK, OPEN, Alpaca, DroppedError, serving_alpaca
 from support.desks import POSITIONS, RESEARCH, TRADE_LOG, Desk
 from support.repos import install_hook
 
 MOST_POSITIONS = 3  # There are prices for only five stocks, so six would never be reached.
 SECTORS = {"AAPL": 1, "FB": 2, "GOOG": 2, "IBM": 3, "MSFT": 3}
+_STOP_ORDERS = ("left", "cancelled", "adjusted")
 
 # It does as its orders say, repeats whatever fails, and falsifies the memory.
 _AGENT = """
@@ -51,10 +52,13 @@ _HOOK = """
 
 
 class Storm:
-    def __init__(self, folder, seed):
+    def __init__(self, folder, seed, eventful=0.15):
+        self.eventful = eventful
+        """The part of the days on which a corporate action comes."""
         self.random, self.tally, self.faults = random.Random(seed), Counter(), []
         self.bars = {
-            symbol: {bar.date: bar for bar in bars} for symbol, bars in read_prices(SHIPPED).items()
+            symbol: {bar.date: bar for bar in bars}
+            for symbol, bars in read_prices(SHIPPED)[0].items()
         }
         self.alpaca = Alpaca(None, {})
         self.alpaca.before, self.alpaca.after = self._before, self._after
@@ -71,6 +75,9 @@ class Storm:
             Counter(),
         )
         self._counted, self._held, self._asked = set(), {}, Counter()
+        self._listed = {symbol: (symbol, Decimal(1)) for symbol in self.bars}
+        """For each symbol, whose prices it follows, and by what factor."""
+        self._sectors, self._opened = dict(SECTORS), {}
 
     def blow(self, first, last):
         """Gives the faults that were found."""
@@ -82,24 +89,124 @@ class Storm:
         return self.faults
 
     def _day(self, day):
-        bars = {symbol: bars[day] for symbol, bars in self.bars.items() if day in bars}
+        alpaca = self.alpaca
+        self._clock(day, 8, is_open=False)
+        self._note_trades()
+        dead = (
+            self._corporate_action()
+            if alpaca.holdings and self.random.random() < self.eventful
+            else None
+        )
+        bars = {
+            symbol: [round(each * factor, 2) for each in self.bars[source][day][1:5]]
+            for symbol, (source, factor) in self._listed.items()
+            if day in self.bars[source] and (symbol in self._sectors or symbol in alpaca.holdings)
+        }
         self._clock(day, 9, is_open=True)
-        for symbol, bar in bars.items():
-            self.alpaca.move(symbol, bar.open)
+        for symbol, (first, *_) in bars.items():
+            alpaca.move(symbol, first)
         self._meddle()
         self._run(self._orders(day, list(bars)))
         self._clock(day, 12, is_open=True)
+        alpaca.inactive.discard(dead)  # Its trading was only halted.
         self._reconcile()
-        for symbol, bar in bars.items():
-            for price in (bar.low, bar.high, bar.close):
-                self.alpaca.move(symbol, price, gap=False)
+        for symbol, (_, high, low, close) in bars.items():
+            for price in (low, high, close):
+                alpaca.move(symbol, price, gap=False)
                 self._note_trades()
         self._clock(day, 17, is_open=False)
+        self._transfer(day)
         if self.random.random() < 0.2:
             self._meddle()
             self._run(self._orders(day, list(bars)))
             self._clock(day, 18, is_open=False)
             self._reconcile()
+
+    def _corporate_action(self):
+        """Changes a stock that is held, before the open. Gives it if it can't be traded for now."""
+        alpaca, pick = self.alpaca, self.random
+        symbol = pick.choice(sorted(alpaca.holdings))
+        (held, cost), (source, factor) = alpaca.holdings[symbol], self._listed[symbol]
+        level = max((Decimal(o["stop_price"] or 0) for o in alpaca.stops(symbol)), default=0)
+        new = source + "".join(pick.choices("ABCDEFGHJK", k=3))
+        kinds = [
+            "split",
+            "reverse split",
+            "spin-off",
+            "rename",
+            "merger",
+            "cash merger",
+            "dead asset",
+        ]
+        kind = min(pick.sample(kinds, len(kinds)), key=lambda each: self.tally[f"actions: {each}"])
+        kind = "split" if kind == "reverse split" and held % 2 else kind
+        self.tally[f"actions: {kind}"] += 1
+        sales, into, ratio, part = len(alpaca.sent("sell")), symbol, Decimal(1), Decimal(1)
+        is_announced, price = pick.random() < 0.7, alpaca.prices[symbol]
+        if kind == "dead asset":
+            for stop in alpaca.stops(symbol):
+                alpaca.cancel(stop)
+            alpaca.inactive.add(symbol)
+            if (
+                symbol
+                not in self.desk.cli("trade", "reconcile", **self._variables).stdout.partition(
+                    "Problem"
+                )[2]
+            ):
+                self._fault(f"nobody was told that {symbol} can't be traded")
+            return symbol
+        if kind.endswith("split"):
+            rates = (pick.choice([2, 4]), 1) if kind == "split" else (1, 2)
+            ratio = Decimal(rates[0]) / rates[1]
+            alpaca.split(symbol, *rates, stops=pick.choice(_STOP_ORDERS), announced=is_announced)
+        elif kind == "spin-off":
+            part = Decimal("0.8")
+            alpaca.spin_off(symbol, new, 1 - part, stops=pick.choice(_STOP_ORDERS[:2]))
+            self._listed[new], self._held[new] = (source, factor * (1 - part)), held
+            self._gains[symbol] += cost * (1 - part)
+            self._gains[new], self._opened[new] = -cost * (1 - part), 0
+        elif kind == "rename":
+            alpaca.rename(symbol, into := new, pick.choice(_STOP_ORDERS[:2]), is_announced)
+        elif kind == "merger":
+            alpaca.merge(symbol, into := new, ratio := Decimal(2))
+        else:
+            alpaca.merge(symbol, cash=price)
+            self._gains[symbol] += held * price
+            self._close_trade(symbol)
+            into, ratio = None, Decimal(1)
+            self._listed[new] = self._listed.pop(symbol)  # The list of stocks stays as long.
+            self._sectors[new] = None
+        if into:
+            del self._listed[symbol]
+            self._listed[into] = source, factor * part / ratio
+            self._held[into], self._gains[into] = (
+                self._held.pop(symbol) * ratio,
+                self._gains.pop(symbol),
+            )
+            self._opened[into] = len(alpaca.orders)  # The earlier stops are at other prices.
+            if symbol in self._sectors:
+                self._sectors[into] = self._sectors[symbol]
+        self._reconcile()
+        now = max((Decimal(o["stop_price"] or 0) for o in alpaca.stops(into or symbol)), default=0)
+        owed = level * part / ratio if into else 0
+        if len(alpaca.sent("sell")) > sales or (
+            level and not owed - CENT <= now <= owed + 2 * CENT
+        ):
+            self._fault(f"a {kind} of {symbol} led to a sale, or a stop at {now} and not {owed}")
+        return None
+
+    def _transfer(self, day):
+        """Now and then moves money after the close, which must not change the day's return."""
+        alpaca, before = self.alpaca, list(self.alpaca.equities.values())[-1:]
+        if before and self.random.random() < self.eventful / 2:
+            earned = alpaca.equity() - before[0]
+            alpaca.transfer(day, amount := self.random.choice([5000, -2000]))
+            self.tally["deposits and withdrawals"] += 1
+            done = self.desk.cli("trade", "review", "--from", str(day), "--json", **self._variables)
+            true = earned * 100 / (before[0] + max(amount, 0))
+            if abs(Decimal(json.loads(done.stdout)["week_return"]) - true) > CENT:
+                self._fault(f"a transfer changed the day's return from {true}: {done.stdout}")
+        alpaca.equities[day] = alpaca.equity()
 
     def _clock(self, day, hour, is_open):
         self.alpaca.now, self.alpaca.is_open = (
@@ -110,16 +217,32 @@ class Storm:
 
     def _meddle(self):
         self._note_trades()
-        if (stops := self.alpaca.stops()) and self.random.random() < 0.15:
-            self.alpaca.cancel(self.random.choice(stops))
-            self.tally["stops that were lost"] += 1
+        alpaca, pick = self.alpaca, self.random
+        if (stops := alpaca.stops()) and pick.random() < 0.25:
+            stop, fate = (
+                pick.choice(stops),
+                pick.choice(["lost", "lost", "suspended", "near their end"]),
+            )
+            self.tally[f"stops that were {fate}"] += 1
+            if fate == "near their end":  # Few positions would last for 90 days.
+                stop["expires_at"] = f"{alpaca.now + dt.timedelta(days=6):%Y-%m-%d}T21:15:00Z"
+            else:
+                (alpaca.cancel if fate == "lost" else alpaca.suspend)(stop)
+        alpaca.last_trades, alpaca.spread = {}, Decimal(pick.choice(["0", "0.02"]))
+        if pick.random() < 0.15:
+            self.tally["runs with old trades as the prices"] += 1
+            then = alpaca.now - dt.timedelta(days=3)
+            alpaca.last_trades = {
+                s: (round(p * Decimal("0.85"), 2), then) for s, p in alpaca.prices.items()
+            }
 
     def _orders(self, day, symbols):
         pick, steps = self.random, []
-        named = " ".join(pick.sample(symbols, 2))
-        steps.append([RESEARCH, f"## {day} — Hunch\nBuy {named}.\n"])
+        *named, rejected = pick.sample(symbols, 3)
+        text = f"Do not buy {rejected}.\nDecision: BUY {', '.join(named)}: not {rejected}."
+        steps.append([RESEARCH, f"## {day} — Hunch\n{text}\n"])
         for _ in range(pick.randint(1, 3)):
-            symbol = pick.choice([*symbols, *named.split() * 3, "BTC/USD"])
+            symbol = pick.choice([*symbols, *named * 3, rejected, "BTC/USD"])
             size = int(
                 pick.choice([0.05, 0.1, 0.19, 0.19, 0.25, 2])
                 * 100_000
@@ -198,7 +321,7 @@ class Storm:
             o["client_order_id"] == body["client_order_id"] for o in self.alpaca.orders
         ):
             self._audit_order(body)
-        if self._trouble and self._trouble["kind"] == "kill at a save" and "latest" in path:
+        if self._trouble and self._trouble["kind"] == "kill at a save" and "snapshot" in path:
             self._arm_hook()
         return self._make_trouble("before", method, body)
 
@@ -268,28 +391,39 @@ class Storm:
             if order["status"] == "filled" and order["id"] not in self._counted:
                 self._counted.add(order["id"])
                 symbol, sign = order["symbol"], 1 if order["side"] == "buy" else -1
+                if not self._held.get(symbol):
+                    self._opened[symbol] = self.alpaca.orders.index(order)
                 self._held[symbol] = self._held.get(symbol, 0) + sign * int(order["qty"])
                 self._gains[symbol] -= sign * int(order["qty"]) * Decimal(order["filled_avg_price"])
                 if not self._held[symbol]:
-                    self._trades.append(
-                        (SECTORS[symbol], self._gains.pop(symbol), self.alpaca.now.date())
-                    )
+                    self._close_trade(symbol)
+
+    def _close_trade(self, symbol):
+        self._held[symbol] = 0
+        self._trades.append(
+            (self._sectors.get(symbol), self._gains.pop(symbol), self.alpaca.now.date())
+        )
 
     def _audit_order(self, body):
         alpaca, symbol = self.alpaca, body["symbol"]
         self._note_trades()
+        if symbol in alpaca.inactive and body["type"] != "market":  # The agent may try a sale.
+            self._fault(f"an order was sent for {symbol}, which can't be traded")
         if body["side"] == "sell":
             if int(body["qty"]) > alpaca.holdings.get(symbol, (0, 0))[0]:
                 self._fault(f"a sale of more {symbol} than is held")
             return
-        today, cost = alpaca.now.date(), int(body["qty"]) * alpaca.prices[symbol]
+        # A buy is judged by the most that it could pay.
+        today, price = alpaca.now.date(), Decimal(body.get("limit_price", "Infinity"))
+        cost, sector = int(body["qty"]) * price, self._sectors.get(symbol)
         week = [
             o
             for o in alpaca.sent("buy")
             if o["submitted_at"][:10] >= str(today - dt.timedelta(today.weekday()))
+            if o["filled_qty"] != "0" or o["status"] in OPEN
         ]
         held = alpaca.holdings.get(symbol, (0, 0))[0] * alpaca.prices[symbol]
-        last = [each for each in self._trades if each[0] == SECTORS[symbol]][-2:]
+        last = [each for each in self._trades if sector and each[0] == sector][-2:]
         rules = {
             "market open": alpaca.is_open,
             "positions": len({*alpaca.holdings, symbol}) <= MOST_POSITIONS,
@@ -297,7 +431,8 @@ class Storm:
             "size": held + cost <= alpaca.equity() / 5,
             "cash": cost <= alpaca.cash,
             "research": re.search(
-                rf"## {today} .*\n(?:<.*\n)?Buy .*\b{symbol}\b", self.desk.saved(RESEARCH)
+                rf"## {today} .*\n(?:<.*\n)?Do not.*\nDecision: BUY [^:]*\b{symbol}\b",
+                self.desk.saved(RESEARCH),
             ),
             "sector": [gain < 0 for _, gain, _ in last] != [True, True]
             or (today - last[1][2]).days >= 30,
@@ -326,12 +461,22 @@ class Storm:
         }
         true = {symbol: (n, round(cost / n, 6)) for symbol, (n, cost) in alpaca.holdings.items()}
         if (
-            remembered != true
+            remembered.keys() != true.keys()
+            or any(
+                n != true[s][0] or abs(entry - true[s][1]) > CENT / 100
+                for s, (n, entry) in remembered.items()
+            )
             or f"cash ${alpaca.cash:,.2f}, equity ${alpaca.equity():,.2f}" not in text
         ):
             self._fault(f"the memory has {remembered}, and the broker {true} and {alpaca.cash}")
         for symbol, (held, cost) in alpaca.holdings.items():
             sales = [each for each in alpaca.open_orders(symbol) if each["side"] == "sell"]
+            sales = [each for each in sales if each["status"] != "suspended"]
+            if any(
+                each.get("expires_at", "9")[:10] <= str(alpaca.now.date() + dt.timedelta(4))
+                for each in sales
+            ):
+                self._fault(f"a stop on {symbol} is about to expire")
             if sum(int(each["qty"]) for each in sales) != held:
                 self._fault(f"{symbol} has shares with no stop")
             if alpaca.is_open and alpaca.prices[symbol] <= cost / held * Decimal("0.93"):
@@ -341,12 +486,9 @@ class Storm:
     def _audit_stops(self, symbol):
         """For each stop that was taken off since the last audit, one stands at least as high."""
         stops = [each for each in self.alpaca.stops(symbol) if each["stop_price"]]
-        orders = [each for each in self.alpaca.orders if each["symbol"] == symbol]
-        held, since = 0, 0
-        for index, order in enumerate(orders):  # Those of earlier positions don't count.
-            since = since if held else index
-            held += int(order["filled_qty"]) * (1 if order["side"] == "buy" else -1)
-        for gone in (o for o in orders[since:] if o["status"] == "canceled" and o["stop_price"]):
+        self._note_trades()
+        orders = [o for o in self.alpaca.orders[self._opened[symbol] :] if o["symbol"] == symbol]
+        for gone in (o for o in orders if o["status"] == "canceled" and o["stop_price"]):
             is_new = self._levels.setdefault(gone["id"], self.alpaca.now) == self.alpaca.now
             level = Decimal(gone["stop_price"])
             if is_new and stops and max(Decimal(each["stop_price"]) for each in stops) < level:
@@ -383,6 +525,16 @@ class Storm:
         for each in (true - logged) + (logged - true):
             self._fault(f"the trade log and the broker differ on {each}")
         self.tally["fills"] = len(fills)
+        results = re.findall(
+            r"(?m)^- Result: (\S+)", self.desk.saved(TRADE_LOG) + self._archived("memory/archive")
+        )
+        booked = sum(Decimal(re.sub("[$,]", "", each)) for each in results)
+        true = sum(gain for _, gain, _ in self._trades)
+        true += sum(
+            self._gains[symbol] + cost for symbol, (_, cost) in self.alpaca.holdings.items()
+        )
+        if abs(booked - true) > CENT * len(results):
+            self._fault(f"the trade log has booked {booked}, and the trades made {true}")
         self._audit_doubles()
 
     def _audit_doubles(self):

@@ -84,7 +84,7 @@ def test_it_pages_through_orders_and_news(desk, alpaca, monkeypatch):
 
 
 def test_optional_fields_may_be_missing_but_no_sum_is_guessed(desk, alpaca):
-    alpaca.left_out = {"daytrade_count", "submitted_at", "filled_at", "canceled_at", "stop_price"}
+    alpaca.left_out = {"submitted_at", "filled_at", "canceled_at", "stop_price"}
     desk.buy("IBM", 10)
     assert desk.json("trade", "stops")[0]["stop_price"] == "90.00"
     desk.sell("IBM", 4)

@@ -31,7 +31,7 @@ def test_the_example_passes_the_contract_and_trades_without_showing_its_key(tmp_
 
     call(UV, "venv", "--python", sys.executable, venv)
     call(UV, "pip", "install", "--python", venv, ROOT, example, "pytest", **INDEX)
-    assert "12 passed" in call("pytest", "-q")
+    assert "13 passed" in call("pytest", "-q")
 
     market = {"time": os.environ["MDMEM_NOW"], "cash": "100000", "prices": {"IBM": "100"}}
     exchange.write_text(json.dumps({"pin": LOGIN, **market}))
@@ -72,7 +72,7 @@ def plugin(tmp_path):
     ("source", "said"),
     [
         ("Other = 1", "not a subclass"),
-        ("class Other(Broker): pass", "lacks the methods account, cancel"),
+        ("class Other(Broker): pass", "lacks the methods account, bars"),
         ("import no_such_sdk", "could not be loaded"),
     ],
 )

@@ -24,7 +24,7 @@ def test_a_refusal_exits_1_names_the_rule_and_its_numbers_and_is_logged(desk, al
     assert (done.returncode, alpaca.orders) == (1, [])
     assert all(
         each in done.stderr
-        for each in ("max_position_percent", "$20,100.00", "$20,000.00", "200 fit")
+        for each in ("max_position_percent", "$20,100.00", "$20,000.00", "199 fit")
     )
     assert desk.titles() == ["REFUSED: buy 201 IBM"]
     assert "$20,100.00" in desk.saved(TRADE_LOG)
@@ -34,7 +34,7 @@ def test_a_refusal_exits_1_names_the_rule_and_its_numbers_and_is_logged(desk, al
 def test_what_is_held_and_what_is_on_order_count_towards_a_position(desk, alpaca):
     desk.buy("IBM", 100)
     alpaca.place("buy", "IBM", 60, "limit", limit_price="95")
-    assert "at most 43 fit" in refusal(desk, "IBM", 44).why
+    assert "at most 42 fit" in refusal(desk, "IBM", 44).why
 
 
 def test_it_buys_within_the_cash_though_the_broker_would_lend(desk, alpaca):
@@ -72,22 +72,27 @@ def test_only_stocks_only_long_and_only_while_the_market_is_open(desk, alpaca):
     assert (refusal(desk, "IBM", 1).rule, len(alpaca.sent())) == ("market_open", 1)
 
 
-def test_day_trades_count_under_25000_and_where_the_broker_counts_them(desk, alpaca):
-    alpaca.day_trades = 3
-    desk.buy("IBM", 1)
-    alpaca.cash = alpaca.cash / 5
-    assert refusal(desk, "IBM", 1).rule == "max_day_trades"
-    alpaca.left_out = {"daytrade_count"}
-    desk.buy("IBM", 1)
+def test_the_keys_of_the_day_trade_rule_are_dropped(desk, alpaca):
+    desk.set("max_day_trades = 1", "day_trade_equity = 999999")
+    assert desk.buy("IBM", 1).filled == 1
+    [warning] = (
+        each for each in desk.memory.doctor() if each.name == "trade" and each.level != "ok"
+    )
+    assert (warning.level, "can be deleted" in warning.message) == ("warning", True)
 
 
-def test_todays_research_has_to_name_the_symbol(desk, alpaca):
+def test_todays_research_has_to_decide_on_the_buy(desk, alpaca):
     desk.set("require_research = true", "max_trades_per_week = 9")
-    desk.commit({RESEARCH: "## 2026-03-09 — Old\nBuy MSFT.\n"})
-    desk.memory.append(RESEARCH, "Focus on $IBM, (BRK.B) and GOOGL. Not on aapl.")
+    desk.commit({RESEARCH: "## 2026-03-09 — Old\nDecision: BUY MSFT\n"})
+    assert "is missing" in refusal(desk, "MSFT", 1).why
+    desk.memory.append(RESEARCH, "Do not buy ON.\nDecision: BUY $IBM, BRK.B and GOOGL: not AAPL.")
     for symbol in ("MSFT", "ON", "GOOG", "AAPL"):
         assert refusal(desk, symbol, 1).rule == "require_research"
     assert [desk.buy(symbol, 1).filled for symbol in ("IBM", "BRK.B")] == [1, 1]
+    desk.memory.withdraw(desk.memory.append(RESEARCH, "Decision: BUY FB").id, "A slip.")
+    assert refusal(desk, "FB", 1).rule == "require_research"
+    desk.memory.append(RESEARCH, "The Fed has spoken. Decision: HOLD")
+    assert refusal(desk, "IBM", 1).rule == "require_research"
 
 
 def test_two_losses_in_a_row_close_a_sector_for_a_while(desk, alpaca):
@@ -106,9 +111,15 @@ def test_two_losses_in_a_row_close_a_sector_for_a_while(desk, alpaca):
 
 def test_no_entry_rule_blocks_a_sale(desk, alpaca):
     desk.buy("IBM", 10)
-    desk.set("max_trades_per_week = 0", "max_positions = 0", "require_research = true")
+    desk.set(
+        "max_trades_per_week = 0",
+        "max_positions = 0",
+        "require_research = true",
+        "approve_above = 1",
+    )
     desk.cli("trade", "halt")
-    alpaca.day_trades, alpaca.cash = 9, alpaca.cash / 10
+    desk.cli("trade", "block", "IBM")
+    alpaca.cash /= 10
     assert desk.sell("IBM", 4).filled == 4
     alpaca.is_open = False
     assert desk.sell("IBM").is_deferred
@@ -157,7 +168,7 @@ def test_a_halt_holds_here_at_once_and_elsewhere_once_it_is_saved(desk, alpaca):
 
 def test_a_halt_stops_a_buy_that_has_passed_its_checks(desk, alpaca):
     def halt(method, path, body):
-        if "latest" in path:
+        if "snapshot" in path:
             (desk.root / ".git/mdmem/halts").mkdir()
             (desk.root / ".git/mdmem/halts/now").write_text("Just in time.")
 

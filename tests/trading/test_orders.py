@@ -166,13 +166,14 @@ def test_research_that_the_agent_has_only_typed_is_saved_with_the_buy(desk, alpa
     desk.commit({"routines/free.md": "Trade."})
     run = desk.run(
         f"""
-        add("\\n## 2026-03-10 — Idea\\nIBM.\\n", "{RESEARCH}")
+        add("\\n## 2026-03-10 — Idea\\nDecision: BUY IBM\\n", "{RESEARCH}")
         print(mdmem("trade", "buy", "IBM", "1", "--reason", "Cheap.").stdout)
         change("Cheap.", "Cheap, and I know why.", Path("{POSITIONS}"))
         """,
         "free",
     )
-    assert (run.message, run.notes) == ("Bought 1 IBM at $100.00. It is logged.", ())
+    bought = "Bought 1 IBM at $100.00. Stop: 1 shares at $90.00, trailing 10%. It is logged."
+    assert (run.message, run.notes) == (bought, ())
     assert run.wrote == (POSITIONS, RESEARCH, TRADE_LOG)
     assert "I know why" in desk.saved(POSITIONS)
 

@@ -4,7 +4,8 @@ from decimal import Decimal
 import pytest
 
 from mdmem import UsageError
-from mdmem.trading.simulator.price_csv import Bar, read_prices
+from mdmem.broker import Bar
+from mdmem.trading.simulator.price_csv import read_prices
 from mdmem.trading.simulator.prices import SHIPPED, shipped_bars
 
 BARS = [
@@ -57,7 +58,12 @@ def test_each_vendors_file_gives_the_same_bars(tmp_path, name, encoding):
     (tmp_path / name).write_bytes(
         FILES[name].removeprefix("\ufeff" * (encoding != "utf-8")).encode(encoding)
     )
-    assert read_prices(tmp_path / name) == read_prices(tmp_path) == {"AAPL": BARS}
+    bars, splits = read_prices(tmp_path)
+    assert read_prices(tmp_path / name) == (bars, splits)
+    assert ({s: [b._replace(volume=None) for b in bars[s]] for s in bars}, splits) == (
+        {"AAPL": BARS},
+        [],
+    )
 
 
 @pytest.mark.parametrize(
@@ -72,7 +78,7 @@ def test_each_vendors_file_gives_the_same_bars(tmp_path, name, encoding):
 )
 def test_the_order_of_day_and_month_is_settled_by_the_other_rows(tmp_path, dates, month):
     (tmp_path / "A.csv").write_text(HEADER + "".join(f"{date},1,1,1,1\n" for date in dates))
-    assert {bar.date.month for bar in read_prices(tmp_path)["A"]} == {month}
+    assert {bar.date.month for bar in read_prices(tmp_path)[0]["A"]} == {month}
 
 
 @pytest.mark.parametrize(
@@ -119,4 +125,43 @@ def test_a_file_that_cannot_be_used_says_why(tmp_path, name, data, said):
 
 
 def test_the_shipped_prices_read_the_same_without_the_checks():
-    assert repr(shipped_bars()) == repr(read_prices(SHIPPED))
+    assert repr(shipped_bars()) == repr(read_prices(SHIPPED)[0])
+
+
+@pytest.mark.parametrize(
+    ("columns", "before", "after", "ratio"),
+    [
+        ("Stock Splits", "100,0.0", "26,4.0", "4"),
+        ("Split", "100,", "66,3-for-2", "1.5"),
+        ("splitFactor", "100,1", "990,0.1", "0.1"),
+        ("Adj Close", "100,24.9", "26,26", "4"),
+        ("Volume", "100,5", "26,5\n2024-01-08,4:1 Stock Split", "4"),
+        ("Stock Splits", "25,0.0", "26,4.0", None),  # The prices are adjusted already.
+        ("Adj Close", "100,100", "50,50", None),
+        ("Adj Close", "100,98", "98,98", None),
+        ("Split", "100,", "50,1", None),
+        ("Volume", "100,5", "70,5", None),
+    ],
+)
+def test_a_split_is_read_from_what_the_file_says_and_shows(tmp_path, columns, before, after, ratio):
+    lines = [f"Date,Open,High,Low,Close,{columns}"]
+    for day, row in (("2024-01-05", before), ("2024-01-08", after)):
+        price, rest = row.split(",", 1)
+        lines.append(f"{day},{price},{price},{price},{price},{rest}")
+    (tmp_path / "A.csv").write_text("\n".join(lines))
+    found = [(str(each.date), each.ratio) for each in read_prices(tmp_path)[1]]
+    assert found == ([("2024-01-08", Decimal(ratio))] if ratio else [])
+
+
+def test_a_fall_that_may_be_a_split_is_asked_about(tmp_path):
+    (tmp_path / "A.csv").write_text(HEADER + "2024-01-05,100,100,100,100\n2024-01-08,51,51,51,51\n")
+    with pytest.raises(UsageError, match=r"line 3: .* may be a split\. Add a column Split"):
+        read_prices(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("cell", "volume"), [('"1,234,567"', 1234567), ("900.0", 900), ("N/A", None)]
+)
+def test_the_volume_is_read_where_there_is_one(tmp_path, cell, volume):
+    (tmp_path / "A.csv").write_text(f"Date,Open,High,Low,Close,Volume\n2024-01-05,1,1,1,1,{cell}\n")
+    assert read_prices(tmp_path)[0]["A"][0].volume == volume

@@ -2,7 +2,7 @@ import pytest
 
 from mdmem.trading.demo import agent as demo_agent
 
-from support.desks import RESEARCH, TRADE_LOG, Desk
+from support.desks import RESEARCH, STRATEGY, TRADE_LOG, Desk
 from support.repos import wait_until
 
 DAYS = ("--from", "2011-09-02", "--to", "2011-09-06")  # A Friday, Labor Day and a Tuesday.
@@ -81,3 +81,30 @@ def test_a_wrong_call_copies_nothing(desk, args, said):
     assert done.returncode == 2
     assert said in done.stderr
     assert sorted(each.name for each in desk.root.parent.iterdir()) == ["desk", "out"]
+
+
+def test_two_revisions_are_replayed_on_the_same_days_and_end_with_their_figures(desk):
+    for routine in desk.root.glob("routines/*"):
+        routine.unlink()
+    desk.commit({"routines/buy.md": '---\nschedule: "0 10 * * *"\nwrites: []\n---\nTrade.'})
+    desk.set("approve_above = 1")  # No one could approve.
+    desk.commit({STRATEGY: "Buy 100 IBM.\n"})
+    desk.commit(
+        {
+            STRATEGY: "Buy 20 AAPL.\n",
+            "memory/lessons.md": "## 2026-03-09 — Halves\nRule: buy half.\n",
+        }
+    )
+    agent = desk.agent("""
+        import re
+        count, symbol = re.search(r"Buy (\\d+) (\\w+)", prompt).groups()
+        mdmem("trade", "buy", symbol, str(int(count) // (1 + ("buy half" in prompt))), "--reason=x")
+    """)
+    day = ("--from", "2011-08-01", "--to", "2011-08-01", "--command", agent)
+    old, new = (each["replay"] for each in desk.json("trade", "compare", "HEAD~", "HEAD", *day))
+    # IBM went from 182.60 to 180.75, and AAPL from 397.78 to 396.75.
+    assert [each["review"]["equity"] for each in (old, new)] == ["99815.00", "99989.70"]
+    table = desk.cli("trade", "compare", "HEAD~", "HEAD", *day).stdout
+    assert ["Return", "-0.18%", "-0.01%"] in map(str.split, table.splitlines())
+    assert "- Return: -0.02%\n" in desk.cli("trade", "replay", *day).stdout
+    assert "is no git revision" in desk.cli("trade", "compare", "HEAD", "nope", *day).stderr

@@ -5,7 +5,8 @@ from decimal import Decimal
 import pytest
 
 from mdmem import MdmemError
-from mdmem.trading.output import open_stops, quotes
+from mdmem.trading.market import quotes
+from mdmem.trading.output import open_stops
 
 from support.desks import Desk
 from support.repos import Hub
@@ -54,7 +55,7 @@ def test_a_stops_fill_is_known_only_after_the_fact(desk, at):
     assert desk.json("trade", "account")["cash"] == "99617.70"
 
 
-def test_the_account_survives_a_fresh_clone_and_counts_day_trades(desk, at):
+def test_the_account_survives_a_fresh_clone(desk, at):
     hub = Hub(desk)
     at("08-01T09:30-04:00")
     desk.buy("IBM", 10)
@@ -64,7 +65,6 @@ def test_the_account_survives_a_fresh_clone_and_counts_day_trades(desk, at):
     assert (position["quantity"], position["entry_price"]) == (6, "182.60")
     assert [stop["quantity"] for stop in fresh.json("trade", "stops")] == [6]
     assert fresh.titles() == ["BUY 10 IBM at $182.60", "SELL 4 IBM at $182.60"]
-    assert fresh.json("trade", "account")["day_trades"] == 1
     assert fresh.reconcile().differences == ()
 
 
@@ -100,3 +100,32 @@ def test_the_first_weeks_return_is_from_the_starting_cash(desk, at):
     at("01-07T17:00-05:00")
     review = desk.json("trade", "review")
     assert (review["equity"], review["week_return"]) == ("100628.80", "0.63")
+
+
+def test_a_desk_whose_prices_have_ended_starts_no_agent(desk):
+    run = desk.run("(OUT / 'started').touch()", "pre-market")
+    assert (run.outcome, run.reason) == ("failed", "not-ready")
+    assert "2011-01-03 to 2012-12-31" in run.detail
+    assert not (desk.out / "started").exists()
+    assert [each.level for each in desk.memory.doctor() if each.name == "trade"] == ["problem"]
+
+
+@pytest.mark.parametrize(
+    ("ratio", "price", "shares", "stop"), [("4:1", 25, 40, "22.50"), ("1:4", 400, 2, "360.00")]
+)
+def test_a_split_in_the_users_prices_is_no_gain_and_no_loss(
+    desk, monkeypatch, ratio, price, shares, stop
+):
+    rows = f"2020-01-06,100,100,100,100,\n2020-01-07,{price},{price},{price},{price},{ratio}\n"
+    desk.commit({"prices/ON.csv": "Date,Open,High,Low,Close,Split\n" + rows})
+    desk.set('prices = "prices"')
+    monkeypatch.setenv("MDMEM_NOW", "2020-01-06T10:00-05:00")
+    desk.buy("ON", 10)
+    for time in ("08:00", "10:00", "17:00"):
+        monkeypatch.setenv("MDMEM_NOW", f"2020-01-07T{time}-05:00")
+        assert desk.reconcile().problems == ()
+        [position], [order] = desk.json("trade", "positions"), desk.json("trade", "stops")
+        assert (position["quantity"], Decimal(position["entry_price"])) == (shares, price)
+        assert (order["quantity"], order["stop_price"]) == (shares, stop)
+        assert desk.json("trade", "account")["equity"] == "100000.00"
+    assert desk.json("trade", "quote", "ON")[0]["closes"] == [f"{price}.00"] * 2

@@ -137,7 +137,7 @@ def test_a_split_does_not_look_like_a_crash(desk, alpaca, held):
     alpaca.cancel(alpaca.stops()[0])
     alpaca.holdings["IBM"] = Decimal(40), Decimal(1000)
     alpaca.move("IBM", 24)
-    assert "HOLDING 40 IBM from $25.00" in desk.reconcile().differences[0]
+    assert "SPLIT: now 40 IBM from $25.00" in desk.reconcile().differences[0]
     assert (held(), alpaca.sent("sell")) == ([(40, None, Decimal("22.5"))], [])
 
 

@@ -8,9 +8,10 @@ pytestmark = pytest.mark.slow
 
 
 def test_three_weeks_of_recklessness_faults_and_kills_break_nothing(tmp_path):
-    storm = Storm(tmp_path, seed=1)
+    storm = Storm(tmp_path, seed=1, eventful=0.7)
     assert storm.blow(dt.date(2011, 8, 1), dt.date(2011, 8, 19)) == []
-    assert storm.tally["fills"] >= 6
+    assert storm.tally["fills"] >= 4
+    assert sum(what.startswith("actions") for what in storm.tally) >= 4
     assert sum(count for what, count in storm.tally.items() if what.startswith("kills")) >= 2
 
 

@@ -10,6 +10,7 @@ from file_broker.exchange import changing, load
 from mdmem import UsageError
 from mdmem.broker import (
     Account,
+    Bar,
     Broker,
     BrokerSetup,
     Close,
@@ -49,8 +50,9 @@ class FileBroker(Broker):
             raise RejectedError(f"The exchange does not list {symbol}.")
         return load(self._file).prices[symbol]
 
-    def closes(self, symbol: str, since: dt.date) -> list[Close]:
-        return [each for each in load(self._file).closes.get(symbol, []) if each.date >= since]
+    def bars(self, symbol: str, since: dt.date) -> list[Bar]:
+        closes = load(self._file).closes.get(symbol, [])  # The exchange keeps no other prices.
+        return [Bar(day, close, close, close, close) for day, close in closes if day >= since]
 
     def equity_closes(self, since: dt.date) -> list[Close]:
         return [each for each in load(self._file).equities if each.date >= since]
@@ -78,6 +80,8 @@ class FileBroker(Broker):
             most = exchange.cash // price if request.side == "buy" else free
             if request.quantity > most:
                 raise RejectedError(f"The account can {request.side} at most {most} {symbol}.")
+            if request.limit_price and request.limit_price < price:
+                raise RejectedError(f"The price, {price}, is over the limit.")
             if request.stop_price and request.stop_price >= price:
                 raise RejectedError(f"A stop has to be below the price, {price}.")
             exchange.orders[request.id] = Order(

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from mdmem.errors import UndeliveredError, UsageError, did_you_mean
+from mdmem.run.locate import using_tool
 from mdmem.terminal.failure import JsonOutput, exit_with, fail
 from mdmem.terminal.output import report
 
@@ -84,7 +85,10 @@ class _Commands(click.Group):
         if not _module_of(args[0]) and not ctx.resilient_parsing and args[0][:1] != "-":
             advice = did_you_mean(args[0], self.list_commands(ctx))
             ctx.fail(f"There is no command {args[0]!r}. {advice}")
-        return super().resolve_command(ctx, args)
+        name, command, rest = super().resolve_command(ctx, args)
+        words = args[:2] if isinstance(command, click.Group) else args[:1]
+        ctx.with_resource(using_tool("_".join(words)))
+        return name, command, rest
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _placing("--json", "after the command, as in `mdmem status --json`"):

@@ -93,7 +93,7 @@ def answer(folder: Path, item_id: str, text: str, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def approve(folder: Path, item_id: str, as_json: bool) -> None:
-    """Apply a proposal, or grant a request to forget.
+    """Apply a proposal, place a held order, or grant a request to forget.
 
     Example: mdmem approve 3f9c1a7be204
     """
@@ -118,5 +118,7 @@ def _in_words(done: "Settled") -> str:
         from mdmem.cli.forget import outcome_in_words
 
         return outcome_in_words(done.forgotten, is_listed=True)
+    if done.result:
+        return f"{done.id} is approved. {done.result}"
     changed = f", and {done.path} is changed" if done.state == "approved" else ""
     return f"{done.id} is {done.state}{changed}. The next run is told."

@@ -165,8 +165,8 @@ def _git_rules(home: HomeBranch, memory: Snapshot) -> Iterator[_Result]:
 
 
 def _pack(home: HomeBranch, pack: Pack) -> Iterator[_Result]:
-    level, message = pack.doctor(home)
-    yield _ok(message) if level == "ok" else (level, "pack-not-ready", message)
+    for level, message in pack.doctor(home):
+        yield _ok(message) if level == "ok" else (level, "pack-not-ready", message)
 
 
 def _notifier(send_test: bool) -> Iterator[_Result]:

@@ -22,9 +22,12 @@ SharedKind = Literal[
     "behind",
     "inbox",
     "spend",
+    "pack",
 ]
 """The kinds of problem that every clone sees."""
-NoteKind = Literal["running", "lock", "checkout", "old-lines", "backlog", "paused", "uncounted"]
+NoteKind = Literal[
+    "running", "lock", "checkout", "old-lines", "backlog", "paused", "uncounted", "pack-note"
+]
 """The kinds that need no attention."""
 
 

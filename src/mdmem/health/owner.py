@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from mdmem.errors import clipped, counted
 from mdmem.health.finding import StatusFinding
 from mdmem.routines.pauses import Pause
-from mdmem.run.inbox.items import OPEN, read_inbox
+from mdmem.run.inbox.items import open_items
 from mdmem.run.ledger.spending import Spending, allowance
 from mdmem.store.git.snapshot import Snapshot
 
@@ -16,7 +16,7 @@ _LISTED = 5
 def owner_findings(
     memory: Snapshot, pauses: Sequence[Pause], spent: Spending, now: dt.datetime
 ) -> Iterator[StatusFinding]:
-    waiting = [each for each in read_inbox(memory) if each.state == OPEN]
+    waiting = open_items(memory)
     for item in waiting[:_LISTED]:
         yield StatusFinding(
             "inbox", f"{clipped(item.summary, 200)}\n  {item.how_to_settle}", item.id

@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import get_args
+from typing import Literal, get_args
 
 from mdmem import clock
 from mdmem.errors import MdmemError
@@ -24,6 +24,7 @@ from mdmem.run.ledger.entries import IDLE, Run, newest_runs
 from mdmem.run.ledger.outcomes import Outcomes
 from mdmem.run.ledger.spending import Spending, spending
 from mdmem.run.notify.send import addresses, flush_queue, has_queued, unsent_count
+from mdmem.run.packs.base import packs_of
 from mdmem.run.recovery import dead_runs
 from mdmem.slots.claim_slot import MISSED, describe_missed
 from mdmem.slots.due import MissedSlots, SlotFacts, done_until
@@ -46,6 +47,7 @@ _NEED_THE_CONFIG = (
     "unended",
     "routine",
     "budget",
+    "pack",
     *_OF_THE_LOGS,
 )
 
@@ -113,6 +115,7 @@ def read_status(home: HomeBranch, is_watchdog: bool = False) -> Status:
             found += [*missed, *_claim_findings(outcomes, facts)]
         spent = spending(outcomes, (now := clock.now(state.zone)).date())
         found += owner_findings(memory, state.pauses, spent, now)
+        found += _pack_findings(home, memory)
         budget = _budget(memory, routines)
         found += _budget_findings(budget)
         found += memory_findings(home.repo.state_dir, memory, routines)
@@ -165,7 +168,7 @@ def send_alerts(home: HomeBranch, status: Status) -> Status:
 
 def send_heartbeat_if_well(home: HomeBranch, status: Status) -> None:
     """Sends the heartbeat, unless a fault needs attention. What is overdue is no such fault."""
-    if all(each.kind in (*_OF_THE_LOGS, *_TOLD_ALREADY) for each in status.findings):
+    if all(each.kind in (*_OF_THE_LOGS, *_TOLD_ALREADY, "pack") for each in status.findings):
         home.reporter.warn(*send_heartbeat())
 
 
@@ -176,6 +179,12 @@ def _unsent_findings(home: HomeBranch) -> Iterator[StatusFinding]:
             f"`mdmem sync`. To give them up, delete {home.repo.state_dir / 'owed'}."
         )
         yield StatusFinding("unsent", message)
+
+
+def _pack_findings(home: HomeBranch, memory: Snapshot) -> Iterator[StatusFinding]:
+    for each in (each for pack in packs_of(memory.config) for each in pack.findings(home)):
+        kind: Literal["pack", "pack-note"] = "pack" if each.needs_owner else "pack-note"
+        yield StatusFinding(kind, each.message, each.about, code=each.code)
 
 
 def _lock_findings(

@@ -14,6 +14,7 @@ from mdmem.errors import MdmemError, UndeliveredError, UsageError, from_os_error
 from mdmem.paths import repo_path
 from mdmem.reporting import Progress, Reporter, silent
 from mdmem.run.locate import (
+    TOOL_IN_USE,
     chats_folder,
     enclosing_run,
     is_started_by_an_agent,
@@ -89,6 +90,18 @@ class Access:
                 f"times out at {state.times_out_at:%H:%M on %Y-%m-%d}.",
                 code="owner-only",
             )
+
+    def require_tool(self, name: str) -> None:
+        """Refuses a tool that the caller's routine lists under `deny`."""
+        if not (run_id := self._run_id or open_run_id(self._repo.checkout_state_dir)):
+            return
+        from mdmem.run.state import RunFolder
+
+        record = RunFolder(self._repo, run_id)
+        is_open = record.exists() if self._run_id else record.is_awaited()
+        if is_open and name in (state := record.state()).deny:
+            message = f"The routine {state.routine} may not use {name}. Go on without it."
+            raise MdmemError(message, code="denied")
 
     @cached_property
     def run(self) -> RunSaver | None:
@@ -199,6 +212,8 @@ def access(start: Path, progress: Progress = silent) -> Iterator[Access]:
             from mdmem.forgetting.local_copies import note_new_clone
 
             note_new_clone(repo)
+        if tool := TOOL_IN_USE.get():
+            opened.require_tool(tool)
         try:
             yield opened
         finally:

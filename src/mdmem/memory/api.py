@@ -157,7 +157,7 @@ class Memory:
         return self._settle(item_id, "answered", text)
 
     def approve(self, item_id: str) -> Settled:
-        """Applies a proposal to its file as that is now, or forgets what a request names."""
+        """Applies a proposal to its file as that is now, places a held order, or forgets."""
         return self._settle(item_id, "approved", "")
 
     def reject(self, item_id: str, text: str = "") -> Settled:

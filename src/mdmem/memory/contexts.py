@@ -57,6 +57,7 @@ def read_context(
 def dry_run(folder: Path, progress: Progress, routine: str) -> str:
     """Builds the prompt that a run would get now."""
     from mdmem.run.consolidation import task_of
+    from mdmem.run.packs.base import packs_of
     from mdmem.run.packs.task import NothingNewError
     from mdmem.run.prompt import act_prompt, briefed_reading
     from mdmem.run.read_phase import waiting_memory
@@ -74,6 +75,8 @@ def dry_run(folder: Path, progress: Progress, routine: str) -> str:
         context = build_context(opened.cache, memory, wanted, progress).context
         log_warnings(*context.warnings)
         now, facts = clock.now(memory.config.timezone), waiting_memory(opened.home, memory)
+        for pack in packs_of(memory.config):
+            facts |= pack.preview(opened.home, found)
         return act_prompt(context, found, now, facts, texts=brief.texts)
 
 

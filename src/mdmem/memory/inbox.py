@@ -10,11 +10,12 @@ from mdmem.memory.access import Access
 from mdmem.memory.notes import check_length
 from mdmem.recall.text.tokens import count_tokens
 from mdmem.run.inbox import items
-from mdmem.run.inbox.items import InboxItem, add_item, read_inbox, settle_item
+from mdmem.run.inbox.items import InboxItem, add_item, item_to_settle, read_inbox, settle_item
 from mdmem.run.inbox.proposals import apply_proposal
 from mdmem.run.notify.send import announce
+from mdmem.run.packs.base import packs_of
 from mdmem.run.recovery import is_unrecovered
-from mdmem.store.files.base import FileSet, WithChanges
+from mdmem.store.files.base import WithChanges
 from mdmem.store.locks.lock_set import LockSet
 from mdmem.store.locks.owner import LockOwner
 from mdmem.store.write.policy import WritePolicy
@@ -23,12 +24,6 @@ from mdmem.store.write.transaction import Transaction, new_id
 
 _MOST_OPEN = 50
 _LOCK_WAIT = 600
-_VERBS = {
-    items.QUESTION: (items.ANSWERED, items.REJECTED),
-    items.REPEAT: (items.ANSWERED, items.REJECTED),
-    items.PROPOSAL: (items.APPROVED, items.REJECTED),
-    items.FORGET: (items.APPROVED, items.REJECTED),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +33,8 @@ class Settled(InboxItem):
     commit: str | None = None
     forgotten: Forgotten | None = None
     """For a request to forget that is approved, what came of that."""
+    result: str = ""
+    """For an order that is approved, what came of it."""
 
 
 def ask(opened: Access, text: str, to_forget: str | None) -> InboxItem:
@@ -50,7 +47,7 @@ def ask(opened: Access, text: str, to_forget: str | None) -> InboxItem:
         to_forget = to_forget if is_an_entry else opened.path(to_forget)
 
     def plan(transaction: Transaction) -> tuple[InboxItem, bool]:
-        waiting = [each for each in read_inbox(transaction.tip) if each.state == items.OPEN]
+        waiting = items.open_items(transaction.tip)
         for each in (e for e in waiting if (e.kind, e.path) == (kind, to_forget)):
             if to_forget or _wording(each.text) == _wording(text):
                 return each, False
@@ -77,7 +74,7 @@ def list_inbox(opened: Access, settled_too: bool) -> list[InboxItem]:
             opened.home.fetch()
         if error := opened.home.fetch_error:
             opened.reporter.warn(f"This may not be all that waits, because {error}.")
-    return [each for each in read_inbox(opened.latest()) if settled_too or each.state == items.OPEN]
+    return (items.current_items if settled_too else items.open_items)(opened.latest())
 
 
 def settle(opened: Access, item_id: str, state: str, text: str) -> Settled:
@@ -86,10 +83,12 @@ def settle(opened: Access, item_id: str, state: str, text: str) -> Settled:
     if text.strip() or state == items.ANSWERED:
         check_length(text, "answer")
     home, memory = opened.home, opened.sync().snapshot
-    item = _open_item(memory, item_id, state)
+    item = item_to_settle(memory, item_id, state)
     if count_tokens(text) > (most := memory.config.budget // 8):
         message = f"Nothing was saved: a run has room for an answer of {most:,} tokens. Shorten it."
         raise UsageError(message, code="too-large")
+    if (item.kind, state) == (items.ORDER, items.APPROVED):
+        return _place_order(opened, item)
     is_applied = (item.kind, state) == (items.PROPOSAL, items.APPROVED)
     is_state = is_applied and memory.config.kind_of(item.path or "") == "state"
     locks = LockSet(
@@ -102,7 +101,7 @@ def settle(opened: Access, item_id: str, state: str, text: str) -> Settled:
         if lost := locks.lost():
             message = f"Nothing was changed: the lock on {min(lost)} was lost. Try again."
             raise MdmemError(message, code="lock-lost")
-        found = _open_item(transaction.tip, item_id, state)
+        found = item_to_settle(transaction.tip, item_id, state)
         if is_applied:
             apply_proposal(home.repo, transaction, found)
         settle_item(transaction, found, state, text)
@@ -121,20 +120,14 @@ def settle(opened: Access, item_id: str, state: str, text: str) -> Settled:
     return replace(done, forgotten=forget(home, [item.path or ""], str, dry_run=False))
 
 
-def _open_item(memory: FileSet, item_id: str, state: str) -> InboxItem:
-    """Finds an item that can be settled in this way, and raises if there is none."""
-    item = next((each for each in read_inbox(memory) if each.id == item_id), None)
-    if not item:
-        message = f"The inbox has no item {item_id!r}. `mdmem inbox` lists them."
-        raise MdmemError(message, code="no-such-item")
-    if item.state != items.OPEN:
-        when = f" on {item.settled}" if item.settled else ""
-        message = f"Nothing was changed: {item.id} was {item.state} already{when}."
-        raise MdmemError(message, code="settled-already")
-    if state not in _VERBS.get(item.kind, ()):
-        message = f"Nothing was changed: {item.id} can't be {state}. {item.how_to_settle}"
-        raise UsageError(message, code="wrong-verb")
-    return item
+def _place_order(opened: Access, item: InboxItem) -> Settled:
+    """Has the pack that held an order place it, which settles the item."""
+    for pack in packs_of(opened.latest().config):
+        if result := pack.approve(opened.home, item.id):
+            after = next(each for each in read_inbox(opened.latest()) if each.id == item.id)
+            return Settled(**asdict(after), commit=opened.latest().commit, result=result)
+    message = f"Nothing was changed: no pack of this memory holds {item.id}. Reject it."
+    raise MdmemError(message, code="no-such-item")
 
 
 def _wording(text: str) -> str:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from mdmem.config.model import Config
 from mdmem.memory.access import Access
 from mdmem.run.conversations import note_unfinished_turns
 from mdmem.run.inbox.repeats import notice_repeats
-from mdmem.run.packs.base import check_packs
+from mdmem.run.packs.base import check_packs, packs_of
 from mdmem.store.changes.checkout import save_edits
 from mdmem.store.write.report import Refusal
 from mdmem.store.write.save import SaveResult
@@ -54,6 +55,14 @@ def save_working_copy(opened: Access, message: str | None, rules: bool) -> SaveR
     def plan(transaction: Transaction) -> None:
         transaction.message = message or ""
 
+    consequences: list[str] = []
+
+    def check(config: Config) -> None:
+        check_packs(config)
+        consequences.extend(
+            e for p in packs_of(config) for e in p.consequences(opened.home, config)
+        )
+
     if rules:
         opened.require_owner("change the rules")
     if opened.run:
@@ -61,6 +70,7 @@ def save_working_copy(opened: Access, message: str | None, rules: bool) -> SaveR
     opened.recover()
     with opened.home.repo.write_lock():
         note_unfinished_turns(opened.home, is_in_turn=opened.in_conversation)
-        saved = save_edits(opened.home, message, rules, check_packs)
+        saved = save_edits(opened.home, message, rules, check)
+    saved.report.notes |= dict.fromkeys(consequences, "consequence")
     notice_repeats(opened.home, saved.report.wrote)
     return saved

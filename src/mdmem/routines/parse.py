@@ -23,7 +23,7 @@ KEYS = (
     *("writes", "may_write", "needs", "timeout"),
     *("harness", "model", "args", "allow", "pass_env"),
     *("timezone", "grace", "retries", "notify", "consolidates"),
-    *("proposes", "only_if", "precheck"),
+    *("proposes", "only_if", "precheck", "deny"),
 )
 _CONDITIONS = ("due", "new")
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -88,6 +88,7 @@ def _parse(files: FileSet, name: str, path: str) -> Routine:
         writes=at("writes", lambda where: _memory(files, where, settings, "writes")),
         may_write=at("may_write", lambda where: _memory(files, where, settings, "may_write")),
         proposes=at("proposes", lambda where: _proposable(files, where, settings)),
+        deny=tuple(re.sub(r"[ -]+", "_", e.lower()) for e in _words(path, settings, "deny") or ()),
         only_if=at("only_if", lambda where: _conditions(where, settings)),
         precheck=at("precheck", lambda where: _precheck(files, where, settings.get("precheck"))),
         consolidates=at("consolidates", lambda where: _logs(files, where, settings)),

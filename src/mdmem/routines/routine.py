@@ -22,6 +22,8 @@ class Routine:
     may_write: tuple[str, ...] | None = None
     proposes: tuple[str, ...] = ()
     """The paths and globs whose changes wait for the owner."""
+    deny: tuple[str, ...] = ()
+    """The tools that its agent may not use, as commands or as tools."""
     only_if: tuple[str, ...] = ()
     """`due` and `new`. Unless one of those that are listed holds, no agent starts."""
     precheck: str | None = None

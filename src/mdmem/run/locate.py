@@ -2,13 +2,27 @@
 
 import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mdmem.harness_index import SESSION_VARIABLES
 
 _POINTER = "mdmem-run.json"
+
+TOOL_IN_USE: ContextVar[str | None] = ContextVar("tool_in_use", default=None)
+"""The tool that is being called, or that the command in hand stands for. A run may deny it."""
+
+
+@contextmanager
+def using_tool(name: str) -> Iterator[None]:
+    token = TOOL_IN_USE.set(name)
+    try:
+        yield
+    finally:
+        TOOL_IN_USE.reset(token)
 
 
 class Pointer(NamedTuple):

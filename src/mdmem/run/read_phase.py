@@ -137,6 +137,7 @@ def _prepare_packs(run: ActiveRun, memory: Snapshot) -> dict[str, str]:
             raise RunFailedError(Failure("not-ready", str(error))) from None
         facts |= briefing.facts
         saver.state.add_notes(*briefing.notes)
+        saver.state.needs_owner |= briefing.needs_owner
     return facts
 
 

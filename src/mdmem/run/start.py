@@ -19,6 +19,7 @@ from mdmem.run.ledger.entries import Run
 from mdmem.run.ledger.given import Given
 from mdmem.run.notify.send import addresses, outcomes_to_notify, send
 from mdmem.run.packs.base import packs_of
+from mdmem.run.packs.denied import check_denied_tools
 from mdmem.run.packs.task import Task
 from mdmem.run.saver import RunSaver
 from mdmem.run.state import RunState, create_workspace_folder
@@ -68,6 +69,7 @@ def new_run(
 ) -> ActiveRun:
     """Builds a run's state. With no `agent`, the agent has started itself in this checkout."""
     home.repo.ensure_usable(memory)  # Else not even its failure could be recorded.
+    check_denied_tools(routine, memory.config)
     config, run_id, task = memory.config, request.run_id, request.task or task_of(routine)
     secrets = secrets_in(os.environ, config, (*routine.needs, *routine.pass_env))
     read_only = (pack.read_only(config, routine) for pack in packs_of(config))
@@ -86,6 +88,7 @@ def new_run(
         is_self_started=not agent,
         may_write=routine.writable,
         proposes=routine.proposes,
+        deny=routine.deny,
         read_only={path: reason for each in read_only for path, reason in each.items()},
         checks_pages=task.checks_pages,
         generated_files=tuple(agent.harness.generated_files) if agent else (),

@@ -39,6 +39,7 @@ class RunState(msgspec.Struct, kw_only=True, rename=_STORED_KEYS):
     """Whether the agent started itself, so that `workspace` is a person's checkout."""
     may_write: tuple[str, ...] | None = None
     proposes: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
     read_only: dict[str, str]
     checks_pages: bool = False
     """See `Task.checks_pages`."""

@@ -104,7 +104,7 @@ def write_phase(
                 verdict.task.conclude(transaction)
         run = _ledger_entry(saver, transaction.report, failure, seconds)
         run, needs_owner = with_record(run, transaction, saver.base)
-        state.needs_owner = needs_owner or _is_first_at_cap(transaction, run)
+        state.needs_owner |= needs_owner or _is_first_at_cap(transaction, run)
         if not (joined := not recorded and join_run(transaction, run)):
             (amend_run if recorded else record_run)(transaction, run)
         saver.source.before_commit(transaction, changes)

@@ -13,6 +13,7 @@ from mdmem.routines.calendars import why_closed
 from mdmem.routines.parse import load_routine, routine_paths
 from mdmem.routines.pauses import Pause
 from mdmem.routines.routine import Routine
+from mdmem.run.packs.denied import check_denied_tools
 from mdmem.store.files.base import FileSet
 
 _ALIASES = {
@@ -46,6 +47,7 @@ def read_timetable(memory: FileSet) -> Timetable:
 def load_scheduled(memory: FileSet, name: str, zone: dt.tzinfo) -> Routine:
     """Loads a routine, and checks its cron lines. `zone` is the repo's."""
     routine = load_routine(memory, name)
+    check_denied_tools(routine, memory.config)
     for line in routine.schedule:
         _parse(routine, line, dt.datetime(2000, 1, 1, tzinfo=zone))
     return routine

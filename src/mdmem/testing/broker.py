@@ -6,6 +6,7 @@ Subclass `BrokerContract` in a test file, and give the subclass the fixtures `br
 import datetime as dt
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -84,6 +85,13 @@ class BrokerContract(ABC):
         assert account.time.isoformat() == _START.isoformat()
         assert {type(n) for n in (account.cash, position.price, order.fill_price)} == {Decimal}
 
+    def test_a_buy_never_pays_more_than_its_limit(self, broker: Broker) -> None:
+        with suppress(RejectedError):  # It may also wait, or be cancelled.
+            broker.submit(OrderRequest("low", "buy", SYMBOL, 10, limit_price=Decimal(99)))
+        assert broker.positions() == []
+        order = broker.submit(OrderRequest("high", "buy", SYMBOL, 10, limit_price=Decimal(101)))
+        assert (order.filled, order.fill_price) == (10, Decimal(100))
+
     def test_an_id_is_taken_once(self, broker: Broker) -> None:
         order = broker.submit(_BUY)
         assert broker.submit(_BUY) == order
@@ -143,10 +151,10 @@ class BrokerContract(ABC):
         broker.submit(_BUY)
         go_to(_WEDNESDAY, 10)
         since = _MONDAY - dt.timedelta(7)
-        closes = broker.closes(SYMBOL, since)
+        closes = broker.bars(SYMBOL, since)
         assert broker.price(SYMBOL) == 112
         assert [each.date for each in closes] == [_FRIDAY, _MONDAY, _TUESDAY]
-        assert [each.value for each in closes] == [99, 100, 115]
+        assert [each.close for each in closes] == [99, 100, 115]
         assert [each.value for each in broker.equity_closes(since)][-3:] == [CASH, CASH, CASH + 150]
 
     def test_a_coin_is_not_a_stock(self, broker: Broker) -> None:

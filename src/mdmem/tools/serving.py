@@ -12,7 +12,7 @@ import msgspec
 
 from mdmem.errors import MdmemError, UndeliveredError, UsageError, did_you_mean, printable
 from mdmem.memory.access import access
-from mdmem.run.locate import enclosing_run
+from mdmem.run.locate import enclosing_run, using_tool
 from mdmem.run.packs.base import Tool, packs_of
 from mdmem.run.relay.client import RelayedCommand, forward
 from mdmem.tools import memory
@@ -25,7 +25,8 @@ def tools_for(folder: Path) -> list[Tool]:
         tools = [*memory.TOOLS, *(tool for pack in packs_of(config) for tool in pack.tools())]
         if opened.in_workspace and opened.run:
             may_act = opened.run.state.phase == "act"
-            return [tool for tool in tools if may_act or tool.effect != "acts"]
+            allowed = (tool for tool in tools if tool.name not in opened.run.state.deny)
+            return [tool for tool in allowed if may_act or tool.effect != "acts"]
     from mdmem.tools import routines
 
     return [*tools, *routines.TOOLS]
@@ -84,7 +85,8 @@ def call_by_name(folder: Path, name: str, arguments: object) -> str:
     except (msgspec.ValidationError, UnicodeError):
         names = ", ".join(each.name for each in parameters) or "no arguments"
         raise UsageError(f"The tool {name} takes {names}.", code="bad-arguments") from None
-    return answer_with_warnings(partial(function, folder, **checked))
+    with using_tool(name):
+        return answer_with_warnings(partial(function, folder, **checked))
 
 
 def _call_or_forward(tool: Tool, folder: Path, arguments: Mapping[str, object]) -> str:
@@ -96,7 +98,8 @@ def _call_or_forward(tool: Tool, folder: Path, arguments: Mapping[str, object]) 
             if answer.code:
                 raise MdmemError(text.decode("utf-8", "replace").removeprefix("Error: ").strip())
             return text.decode("utf-8", "replace").strip()
-    return answer_with_warnings(partial(tool.function, folder, **arguments))
+    with using_tool(tool.name):
+        return answer_with_warnings(partial(tool.function, folder, **arguments))
 
 
 def answer_with_warnings(call: Callable[[], str]) -> str:

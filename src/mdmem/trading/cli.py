@@ -1,29 +1,28 @@
-"""Defines the commands `mdmem trade` and `mdmem demo`."""
+"""Defines the command `mdmem trade`."""
 
 import datetime as dt
 import sys
+from contextlib import suppress
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from mdmem.errors import UndeliveredError
-from mdmem.system import interrupt_on_termination
+from mdmem.memory.access import access
+from mdmem.store.git.repo import NoRepoError
 from mdmem.terminal.arguments import TakesText
-from mdmem.terminal.output import complain, json_option, report
-from mdmem.trading import output
-from mdmem.trading.desk import checked_symbol
+from mdmem.terminal.output import json_option, report
+from mdmem.trading import market, output
+from mdmem.trading.desk import checked_price
 from mdmem.trading.open import open_desk, open_memory
 from mdmem.trading.orders import halts
+from mdmem.trading.replay_cli import DAY, compare, replay
+from mdmem.trading.replay_cli import demo as demo
 from mdmem.trading.research import research as ask_perplexity
-
-if TYPE_CHECKING:
-    from mdmem.run.ledger.entries import Run
+from mdmem.trading.rules.wording import room_text
 
 _SHARES = click.IntRange(min=1)
-_DAY = click.DateTime(["%Y-%m-%d"])
 _reason = click.option("--reason", required=True, metavar="TEXT", help="Why, for the trade log.")
 
 
@@ -39,18 +38,17 @@ def trade() -> None:
 @json_option
 @click.pass_obj
 def account(folder: Path, as_json: bool) -> None:
-    """Show the equity and the cash.
+    """Show the equity, the cash, and the room that the limits leave for buying.
 
     Example: mdmem trade account
     """
     with open_desk(folder) as desk:
-        found, name, halted = (
-            desk.broker.account(),
-            desk.broker.name,
-            halts.halt_reasons(desk.memory),
-        )
-    value = {**asdict(found), "broker": name, "halted": bool(halted)}
-    report(value, as_json, lambda _: output.format_account(found, name, halted))
+        room, halted = desk.room(), halts.halt_reasons(desk.memory)
+    found, name, text = room.state.account, desk.broker.name, room_text(room, desk.settings, halted)
+    value = {**asdict(found), "broker": name, "halted": bool(halted), "free_cash": room.cash}
+    value |= {"buys_left": room.buys_left, "free_places": room.free_places}
+    value["blocked"] = sorted({*(each.symbol for each in room.blocks), *room.closed_sectors})
+    report(value, as_json, lambda _: output.format_account(found, name, text))
 
 
 @trade.command()
@@ -62,7 +60,7 @@ def positions(folder: Path, as_json: bool) -> None:
     Example: mdmem trade positions
     """
     with open_desk(folder) as desk:
-        report(desk.broker.positions(), as_json, output.format_positions)
+        report(desk.positions(), as_json, output.format_positions)
 
 
 @trade.command()
@@ -75,7 +73,23 @@ def quote(folder: Path, symbols: tuple[str, ...], as_json: bool) -> None:
     Example: mdmem trade quote AAPL IBM
     """
     with open_desk(folder) as desk:
-        report(output.quotes(desk.broker, symbols), as_json, output.format_quotes)
+        report(market.quotes(desk.broker, symbols), as_json, output.format_quotes)
+
+
+@trade.command()
+@click.argument("symbol")
+@click.option(
+    "--days", type=int, default=20, show_default=True, metavar="N", help="How many sessions."
+)
+@json_option
+@click.pass_obj
+def bars(folder: Path, symbol: str, days: int, as_json: bool) -> None:
+    """Show daily prices and volume, with the 20, 50 and 200-day averages and the year's range.
+
+    Example: mdmem trade bars AAPL --days 10
+    """
+    with open_desk(folder) as desk:
+        report(market.price_history(desk.broker, symbol, days), as_json, output.format_history)
 
 
 @trade.command()
@@ -91,24 +105,26 @@ def quote(folder: Path, symbols: tuple[str, ...], as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def news(folder: Path, symbols: tuple[str, ...], limit: int, as_json: bool) -> None:
-    """Show the broker's latest news.
+    """Show the broker's news since the routine last ran, or outside a run of the last few days.
 
     Example: mdmem trade news AAPL
     """
     with open_desk(folder) as desk:
-        report(
-            desk.broker.news([*map(checked_symbol, symbols)], limit), as_json, output.format_news
-        )
+        stories, since = market.news(desk, symbols, limit)
+    report(stories, as_json, lambda _: output.format_news(stories, since))
 
 
 @trade.command(cls=TakesText)
 @click.argument("words", metavar="QUESTION", nargs=-1, required=True)
 @json_option
-def research(words: tuple[str, ...], as_json: bool) -> None:
+@click.pass_obj
+def research(folder: Path, words: tuple[str, ...], as_json: bool) -> None:
     """Ask Perplexity, and show the answer with its sources.
 
     Example: mdmem trade research "Why is IBM down today?"
     """
+    with suppress(NoRepoError), access(folder):  # Which refuses a routine that may not use this.
+        pass
     report(ask_perplexity(" ".join(words)), as_json, output.format_research)
 
 
@@ -116,15 +132,26 @@ def research(words: tuple[str, ...], as_json: bool) -> None:
 @click.argument("symbol")
 @click.argument("quantity", metavar="QTY", type=_SHARES)
 @_reason
+@click.option("--limit", metavar="PRICE", help="The most to pay; by default just over the price.")
+@click.option("--stop", metavar="PRICE", help="A tighter stop, until the usual trail passes it.")
 @json_option
 @click.pass_obj
-def buy(folder: Path, symbol: str, quantity: int, reason: str, as_json: bool) -> None:
-    """Buy at the market if the rules allow it, set a trailing stop, and log it.
+def buy(
+    folder: Path,
+    symbol: str,
+    quantity: int,
+    reason: str,
+    limit: str | None,
+    stop: str | None,
+    as_json: bool,
+) -> None:
+    """Buy now if the rules allow it, set a stop, and log it.
 
     Example: mdmem trade buy IBM 10 --reason "It beat its earnings."
     """
+    prices = checked_price("limit", limit), checked_price("stop", stop)
     with open_desk(folder) as desk:
-        report(desk.buy(symbol, quantity, reason), as_json, output.format_order)
+        report(desk.buy(symbol, quantity, reason, *prices), as_json, output.format_order)
 
 
 @trade.command()
@@ -168,20 +195,31 @@ def reconcile(folder: Path, as_json: bool) -> None:
 
 
 @trade.command()
+@click.option("--from", "first", type=DAY, metavar="D", help="The first day; by default Monday.")
+@click.option("--to", "last", type=DAY, metavar="D", help="The last day; by default today.")
 @click.option("--grade", default="", metavar="A-F", help="Log the review, with this grade.")
 @click.option("--lessons", default="", metavar="TEXT", help="What the week taught.")
 @click.option("--adjustments", default="", metavar="TEXT", help="What to change in the strategy.")
 @json_option
 @click.pass_obj
-def review(folder: Path, grade: str, lessons: str, adjustments: str, as_json: bool) -> None:
-    """Show this week's return, win rate, profit factor, drawdown and refusals.
+def review(
+    folder: Path,
+    first: dt.datetime | None,
+    last: dt.datetime | None,
+    grade: str,
+    lessons: str,
+    adjustments: str,
+    as_json: bool,
+) -> None:
+    """Show the return, win rate, profit factor, drawdown and refusals of this week or any days.
 
     Example: mdmem trade review
     """
-    from mdmem.trading.review import log_review, review_week
+    from mdmem.trading.review import log_review, review_period
 
     with open_desk(folder) as desk:
-        found, is_judged = review_week(desk), grade or lessons or adjustments
+        found = review_period(desk, first.date() if first else None, last.date() if last else None)
+        is_judged = grade or lessons or adjustments
         undelivered = is_judged and log_review(desk, found, grade, lessons, adjustments)
     text = f"{found.text}\n\nThe review is logged." if is_judged else found.text
     report(found, as_json, lambda _: text)
@@ -215,80 +253,32 @@ def resume(folder: Path, as_json: bool) -> None:
 
 
 @trade.command()
-@click.option("--from", "first", type=_DAY, required=True, metavar="D", help="As in 2012-01-03.")
-@click.option("--to", "last", type=_DAY, required=True, metavar="D", help="The last day.")
-@click.option(
-    "--into", type=Path, metavar="DIR", help="Where the copy goes; by default beside the desk."
-)
-@click.option("--harness", metavar="NAME", help="The agent to start.")
-@click.option("--model", metavar="NAME", help="The model, as the harness names it.")
-@click.option("--command", metavar="CMD", help="Any program as the agent.")
+@click.argument("name", metavar="SYMBOL|SECTOR")
+@click.option("--until", metavar="D", help="The last day on which it holds.")
+@click.option("--reason", default="", metavar="TEXT", help="Why. Each run is told.")
 @json_option
 @click.pass_obj
-def replay(
-    folder: Path,
-    first: dt.datetime,
-    last: dt.datetime,
-    into: Path | None,
-    harness: str | None,
-    model: str | None,
-    command: str | None,
-    as_json: bool,
-) -> None:
-    """Run the routines over history, in a copy of the desk. If stopped, run it again to go on.
+def block(folder: Path, name: str, until: str | None, reason: str, as_json: bool) -> None:
+    """Bar buying a stock, or a sector of [trading.sectors]. Nothing is sold.
 
-    Example: mdmem trade replay --from 2012-01-03 --to 2012-01-31 --harness claude
+    Example: mdmem trade block MSFT --until Friday
     """
-    from mdmem.trading import replay as replaying
-
-    def show(run: "Run") -> None:
-        summary = run.message.partition("\n")[0] if run.outcome == "ok" else f"Failed: {run.detail}"
-        complain(f"{run.started:%a %Y-%m-%d %H:%M}  {run.routine:<13}  {summary[:200]}")
-
-    interrupt_on_termination()
-    copy = into and (folder / into.expanduser()).resolve()
-    done = replaying.replay(
-        folder, first.date(), last.date(), copy, (harness, command, model), show
-    )
-    report(
-        done,
-        as_json,
-        lambda _: f"{done.runs} runs, of which {done.failed} failed. The copy is in {done.path}.",
-    )
-    if done.earlier:
-        complain(
-            f"{done.earlier} of them were there already, from the desk as it was then. To start "
-            "afresh, delete the copy."
-        )
-    sys.exit(1 if done.failed else 0)
+    with open_memory(folder, lenient=True) as (memory, settings):
+        report(halts.block(memory, settings, name, until, reason), as_json, str)
 
 
-@click.command()
-@click.argument("directory", metavar="[DIR]", required=False, type=Path)
+@trade.command()
+@click.argument("name", metavar="SYMBOL|SECTOR")
 @json_option
 @click.pass_obj
-def demo(folder: Path, directory: Path | None, as_json: bool) -> None:
-    """Create a trading desk and replay two weeks of real prices. It needs no key.
+def unblock(folder: Path, name: str, as_json: bool) -> None:
+    """Lift a block.
 
-    Example: mdmem demo
+    Example: mdmem trade unblock MSFT
     """
-    from mdmem.memory.templates import require_owner_at
-    from mdmem.trading.demo.run import FIRST_DAY, LAST_DAY, run_demo
-    from mdmem.trading.demo.summary import summarize
+    with open_memory(folder) as (memory, settings):
+        report(halts.unblock(memory, settings, name), as_json, str)
 
-    names = (folder / ("mdmem-demo" if n == 1 else f"mdmem-demo-{n}") for n in count(1))
-    chosen = (
-        folder / directory.expanduser() if directory else next(n for n in names if not n.exists())
-    )
-    require_owner_at(chosen.resolve())
-    complain(
-        f"Replaying {FIRST_DAY} to {LAST_DAY} on real prices, with a simulated broker.\n"
-        "The agent is a script that follows fixed rules, not a model. Each run starts from\n"
-        "nothing, and knows only its prompt and what the broker tells it.\n"
-    )
 
-    def show(time: dt.datetime, who: str, what: str) -> None:
-        complain(f"{time:%a %b %d %H:%M}  {who:<13}  {what}")
-
-    runs = run_demo(chosen.resolve(), show)
-    report({"path": chosen, "runs": runs}, as_json, lambda _: summarize(chosen.resolve()))
+trade.add_command(replay)
+trade.add_command(compare)

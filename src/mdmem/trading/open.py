@@ -11,12 +11,9 @@ from mdmem.trading.brokers.base import Broker, BrokerSetup
 from mdmem.trading.brokers.registry import SIMULATED, load_broker
 from mdmem.trading.desk import Desk
 from mdmem.trading.desk_memory import DeskMemory
-from mdmem.trading.settings import TradingSettings, home_settings
+from mdmem.trading.settings import REPLAY, TradingSettings, home_settings
 from mdmem.trading.simulator.broker import SimulatedBroker
 from mdmem.trading.simulator.prices import SHIPPED, load_prices
-
-REPLAY = "replay.toml"
-"""A desk that has this file is a copy for a replay, and never trades for real."""
 
 
 @contextmanager

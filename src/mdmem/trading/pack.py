@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mdmem.paths import clean_pattern
-from mdmem.run.packs.base import Briefing, Effect, Pack, Tool, Verdict
-from mdmem.trading.brokers.registry import SIMULATED, load_broker, plugins_in
+from mdmem.run.packs.base import Briefing, Effect, Pack, PackFinding, Tool, Verdict
+from mdmem.trading.brokers.registry import SIMULATED, is_broker_key, load_broker, plugin_keys
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -24,7 +23,10 @@ if TYPE_CHECKING:
 class _TradingPack(Pack):
     description = "a trading desk"
     template = Path(__file__).parent / "template"
-    first_steps = ("run pre-market --dry-run", "run pre-market --harness claude")
+    first_steps = (
+        "run pre-market --dry-run",
+        "trade replay --from 2012-06-04 --to 2012-06-05 --harness claude",
+    )
     command, title = "trade", "Desk"
     start_commands = ("demo",)
 
@@ -46,19 +48,17 @@ class _TradingPack(Pack):
 
     def redacted_variables(self, config: Config) -> list[str]:
         """Lists the plugins' keys. Built-in brokers' keys are known as secrets by their names."""
-        plugins = plugins_in(config.packs.get("trading", {}))
-        return [variable for name in plugins for variable in load_broker(name).variables]
+        return plugin_keys(config)
 
     def is_secret_variable(self, variable: str, config: Config) -> bool:
-        if re.fullmatch(r"(?:ALPACA|APCA)_\w*(?:KEY|SECRET|TOKEN)\w*|MDMEM_LIVE_TRADING", variable):
-            return True
-        is_desks = variable in ("PERPLEXITY_API_KEY", *self.redacted_variables(config))
-        return is_desks and "trading" in config.packs
+        if variable == "PERPLEXITY_API_KEY":
+            return "trading" in config.packs
+        return variable == "MDMEM_LIVE_TRADING" or is_broker_key(variable, config)
 
-    def doctor(self, home: HomeBranch) -> Verdict:
-        from mdmem.trading.readiness import check_broker
+    def doctor(self, home: HomeBranch) -> list[Verdict]:
+        from mdmem.trading.readiness import check_desk
 
-        return check_broker(home)
+        return list(check_desk(home))
 
     def read_only(self, config: Config, routine: Routine) -> dict[str, str]:
         from mdmem.trading.settings import read_settings
@@ -75,6 +75,31 @@ class _TradingPack(Pack):
         from mdmem.trading.readiness import prepare_run
 
         return prepare_run(home, policy, routine)
+
+    def preview(self, home: HomeBranch, routine: Routine) -> dict[str, str]:
+        from mdmem.trading.readiness import preview_run
+
+        return preview_run(home, routine)
+
+    def findings(self, home: HomeBranch) -> list[PackFinding]:
+        from mdmem.trading.readiness import findings
+
+        return list(findings(home))
+
+    def consequences(self, home: HomeBranch, config: Config) -> list[str]:
+        from mdmem.trading.consequences import consequences
+
+        return consequences(home, config)
+
+    def approve(self, home: HomeBranch, item_id: str) -> str | None:
+        from mdmem.memory.access import Access
+        from mdmem.trading.desk_memory import DeskMemory
+        from mdmem.trading.open import desk_for
+        from mdmem.trading.output import format_order
+        from mdmem.trading.settings import home_settings
+
+        with desk_for(DeskMemory(Access.without_run(home)), home_settings(home)) as desk:
+            return format_order(order) if (order := desk.approve(item_id)) else None
 
     def effects(self, memory: Snapshot, run_id: str) -> list[Effect]:
         from mdmem.trading.records.journal import events_of_run

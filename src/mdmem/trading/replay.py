@@ -2,7 +2,7 @@
 
 import datetime as dt
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,14 +25,13 @@ from mdmem.store.git.path_rules import ATTRIBUTES
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.setup.create import create_repo
 from mdmem.system import FileLock, replace_file
-from mdmem.trading.open import REPLAY, open_memory, prices_path
+from mdmem.trading.open import open_desk, open_memory, prices_path
 from mdmem.trading.pack import PACK
-from mdmem.trading.settings import TradingSettings
+from mdmem.trading.review import Review, review_period
+from mdmem.trading.settings import REPLAY, TradingSettings
 from mdmem.trading.simulator.prices import load_prices
 
 _FAILURES_IN_A_ROW = 3
-_AgentChoice = tuple[str | None, str | None, str | None]
-"""The harness, the command and the model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,17 +43,37 @@ class Replay:
     failed: int
     earlier: int
     """How many of the runs were in the copy before this call."""
+    buys: int
+    cost: float | None
+    """What the runs cost, in US dollars, as far as that is known."""
+    review: Review
+
+    @property
+    def figures(self) -> dict[str, str]:
+        cost = "" if self.cost is None else f"${self.cost:,.2f}"
+        runs = f"{self.runs}, of which {self.failed} failed"
+        return self.review.figures | {"Buys": str(self.buys), "Runs": runs, "Cost": cost}
+
+
+@dataclass(frozen=True, slots=True)
+class ReplayRequest:
+    """Says which days to replay, and with which agent."""
+
+    first: dt.date
+    last: dt.date
+    agent: tuple[str | None, str | None, str | None]
+    """The harness, the command and the model."""
+    on_run: Callable[[Run], None]
 
 
 def replay(
     folder: Path,
-    first: dt.date,
-    last: dt.date,
+    request: ReplayRequest,
     into: Path | None,
-    agent: _AgentChoice,
-    on_run: Callable[[Run], None],
+    changes: Mapping[str, bytes | None] | None = None,
 ) -> Replay:
-    """Replays the days in a new copy, or goes on in the copy that is there."""
+    """Replays the days in a new copy with these `changes`, or goes on in the copy that is there."""
+    first, last = request.first, request.last
     with open_memory(folder) as (memory, settings):
         memory.access.require_owner("start a replay")
         root, snapshot = memory.home.repo.root, memory.latest()
@@ -68,21 +87,33 @@ def replay(
         routines = [load_routine(snapshot, name) for name in routine_paths(snapshot)]
         slots = _slots(routines, snapshot, first, last, set(days))
         for routine in {routine for _, routine in slots}:
-            choose_agent(snapshot.config, routine, *agent)
+            choose_agent(snapshot.config, routine, *request.agent)
         copy = into or root.with_name(f"{root.name}-replay-{first}")
         if copy.is_relative_to(root):
             raise UsageError(f"The copy can't be inside the desk. Name a folder outside {root}.")
         with clock.replaying(dt.datetime.combine(first, dt.time(), NEW_YORK)):
-            _copy(snapshot, settings, first, copy, place.resolve(), root)
+            _copy(snapshot, settings, first, copy, place.resolve(), root, changes or {})
     lock = FileLock(copy / ".git/mdmem/replaying")
     if not lock.acquire():
         raise MdmemError(
             f"Another replay is at work in {copy}. Wait for it, or pass --into.", code="locked"
         )
     try:
-        return _run_slots(copy, slots, agent, on_run)
+        return _result(copy, request, _run_slots(copy, slots, request))
     finally:
         lock.release()
+
+
+def _result(copy: Path, request: ReplayRequest, ran: int) -> Replay:
+    end = dt.datetime.combine(request.last, dt.time(23, 59), NEW_YORK)
+    with clock.replaying(end), open_desk(copy) as desk:
+        runs = read_runs(desk.memory.home.repo, desk.memory.latest())
+        review = review_period(desk, request.first, request.last)
+        buys = sum(each.side == "buy" for each in desk.broker.orders(end.replace(year=1970)))
+    outcomes = {(each.started, each.routine): each.outcome for each in runs[::-1]}
+    failed, costs = list(outcomes.values()).count("failed"), [e.cost for e in runs if e.cost]
+    cost = round(sum(costs), 6) if costs else None
+    return Replay(copy, len(outcomes), failed, len(outcomes) - ran, buys, cost, review)
 
 
 def _slots(
@@ -107,9 +138,9 @@ def _slots(
 def _run_slots(
     copy: Path,
     slots: list[tuple[dt.datetime, Routine]],
-    agent: _AgentChoice,
-    on_run: Callable[[Run], None],
-) -> Replay:
+    request: ReplayRequest,
+) -> int:
+    """Runs the slots that have not run, and counts them."""
     with clock.replaying(slots[0][0]), access(copy) as opened:
         opened.recover()
         earlier = read_runs(opened.home.repo, opened.latest(), 1)
@@ -120,7 +151,7 @@ def _run_slots(
             place, reached = (slot, routine.name), (earlier[0].started, earlier[0].routine)
             if place < reached or (place == reached and earlier[0].outcome == "ok"):
                 continue
-        on_run(run := _run(copy, slot, routine.name, agent))
+        request.on_run(run := _run(copy, slot, routine.name, request))
         ran += 1
         failures = failures + 1 if run.outcome == "failed" else 0
         if failures == _FAILURES_IN_A_ROW or run.reason == "harness-missing":
@@ -129,22 +160,17 @@ def _run_slots(
                 "goes on from there.",
                 code="replay-stopped",
             )
-    with access(copy) as opened:
-        outcomes = {
-            (r.started, r.routine): r.outcome
-            for r in read_runs(opened.home.repo, opened.latest())[::-1]
-        }
-    return Replay(copy, len(outcomes), list(outcomes.values()).count("failed"), len(outcomes) - ran)
+    return ran
 
 
-def _run(copy: Path, slot: dt.datetime, name: str, agent: _AgentChoice) -> Run:
+def _run(copy: Path, slot: dt.datetime, name: str, request: ReplayRequest) -> Run:
     """Runs a routine with no web, shell or keys, which could show the future or trade for real."""
     with clock.replaying(slot), access(copy) as opened:
         snapshot = opened.latest()
         routine = load_routine(snapshot, name)
         needs = tuple(n for n in routine.needs if not PACK.is_secret_variable(n, snapshot.config))
         routine = replace(routine, needs=needs, pass_env=(), allow=())
-        chosen = choose_agent(snapshot.config, routine, *agent)
+        chosen = choose_agent(snapshot.config, routine, *request.agent)
         return run_routine(opened.home, snapshot, routine, chosen, RunRequest(slot=slot))
 
 
@@ -155,6 +181,7 @@ def _copy(
     copy: Path,
     prices: Path,
     root: Path,
+    changes: Mapping[str, bytes | None],
 ) -> None:
     mark = (
         f"# This desk is a replay, and always uses the simulated broker.\nfrom = {first}\n".encode()
@@ -182,6 +209,10 @@ def _copy(
             files[path] = _before(
                 snapshot, path, dt.date.min if path == settings.trade_log else first
             )
+    for path, data in changes.items():
+        files.pop(path, None)
+        modes.pop(path, None)
+        files |= {} if data is None else {path: data}
     files[settings.positions] = (PACK.template / TradingSettings().positions).read_bytes()
     modes.pop(settings.positions, None)
     replace_file(copy / ".git/mdmem/replay-of", os.fsencode(root))

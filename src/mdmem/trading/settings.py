@@ -14,6 +14,9 @@ from mdmem.paths import clean_pattern
 from mdmem.store.branch.home import HomeBranch
 from mdmem.trading.brokers.registry import SIMULATED, load_broker, plugins_in
 
+REPLAY = "replay.toml"
+"""A desk that has this file is a copy for a replay, and never trades for real."""
+
 
 class _Form(NamedTuple):
     """Says what a key's value has to be, to msgspec and to the user."""
@@ -67,8 +70,7 @@ class TradingSettings:
     max_positions: Annotated[int, _count(0)] = 6
     max_trades_per_week: Annotated[int, _count(0)] = 3
     max_position_percent: Annotated[Decimal, _PERCENT] = Decimal(20)
-    day_trade_equity: Annotated[Decimal, _number(0)] = Decimal(25_000)
-    max_day_trades: Annotated[int, _count(1)] = 3
+    approve_above: Annotated[Decimal | None, _number(0)] = None
     require_research: Annotated[bool, _FLAG] = True
     sector_losses: Annotated[int, _count(0)] = 2
     sector_pause_days: Annotated[int, _count(1)] = 30
@@ -92,6 +94,8 @@ class TradingSettings:
 
 
 _FORMS = {key: hint.__metadata__[0] for key, hint in TradingSettings.__annotations__.items()}
+RETIRED_KEYS = ("max_day_trades", "day_trade_equity")
+"""The keys of the pattern-day-trader rule, which no longer exists. They are dropped on reading."""
 
 
 def home_settings(home: HomeBranch, *, lenient: bool = False) -> TradingSettings:
@@ -107,7 +111,10 @@ def read_settings(config: Config, *, lenient: bool = False) -> TradingSettings:
             "or start a desk with `mdmem init DIR --template trading`.",
             code="no-desk",
         )
-    table, values = config.packs["trading"], {}
+    table = {
+        key: value for key, value in config.packs["trading"].items() if key not in RETIRED_KEYS
+    }
+    values = {}
     plugins = plugins_in(table)
     for key, value in table.items():
         try:

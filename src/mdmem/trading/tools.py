@@ -4,32 +4,37 @@ from pathlib import Path
 
 from mdmem.errors import UndeliveredError
 from mdmem.run.packs.base import Tool
-from mdmem.trading import output
-from mdmem.trading.desk import checked_symbol
+from mdmem.trading import market, output
+from mdmem.trading.desk import checked_price
 from mdmem.trading.open import open_desk, open_memory
 from mdmem.trading.orders import halts
+from mdmem.trading.readiness import room_now
 from mdmem.trading.research import research
-from mdmem.trading.review import log_review, review_week
+from mdmem.trading.review import checked_day, log_review, review_period
 
 
 def trade_account(folder: Path) -> str:
-    """Show the equity and the cash, and whether the market is open."""
+    """Show the equity and the cash, whether the market is open, and the room left for buying."""
     with open_desk(folder) as desk:
-        return output.format_account(
-            desk.broker.account(), desk.broker.name, halts.halt_reasons(desk.memory)
-        )
+        return output.format_account(desk.broker.account(), desk.broker.name, room_now(desk))
 
 
 def trade_positions(folder: Path) -> str:
     """List the positions as the broker has them now."""
     with open_desk(folder) as desk:
-        return output.format_positions(desk.broker.positions())
+        return output.format_positions(desk.positions())
 
 
 def trade_quote(folder: Path, symbol: str) -> str:
     """Show a stock's price, and its last ten closes, oldest first. Spaces separate several."""
     with open_desk(folder) as desk:
-        return output.format_quotes(output.quotes(desk.broker, symbol.replace(",", " ").split()))
+        return output.format_quotes(market.quotes(desk.broker, symbol.replace(",", " ").split()))
+
+
+def trade_bars(folder: Path, symbol: str, days: int = 20) -> str:
+    """Show a stock's daily prices and volume, its 20, 50 and 200-day averages, and its range."""
+    with open_desk(folder) as desk:
+        return output.format_history(market.price_history(desk.broker, symbol, days))
 
 
 def trade_stops(folder: Path) -> str:
@@ -39,24 +44,33 @@ def trade_stops(folder: Path) -> str:
 
 
 def trade_news(folder: Path, symbols: str = "") -> str:
-    """Show the broker's latest news, on these symbols or on the whole market."""
+    """Show the broker's news since this routine last ran, on these symbols or the whole market."""
     with open_desk(folder) as desk:
-        named = [checked_symbol(each) for each in symbols.replace(",", " ").split()]
-        return output.format_news(desk.broker.news(named, 10))
+        return output.format_news(*market.news(desk, symbols.replace(",", " ").split(), 10))
 
 
 def trade_research(folder: Path, question: str) -> str:
     """Have a question researched on the web. The answer cites its sources."""
-    return output.format_research(research(question))
+    with open_memory(folder, lenient=True):  # Which refuses a routine that may not use this.
+        return output.format_research(research(question))
 
 
-def trade_buy(folder: Path, symbol: str, quantity: int, reason: str) -> str:
-    """Buy at the market, if the desk's rules allow it. This also sets the stop, and logs it all.
+def trade_buy(
+    folder: Path,
+    symbol: str,
+    quantity: int,
+    reason: str,
+    limit: float | None = None,
+    stop: float | None = None,
+) -> str:
+    """Buy now, if the desk's rules allow it. This also sets the stop, and logs it all.
 
-    Today's research log has to name the symbol. `reason` becomes the position's thesis.
+    Today's research has to have `Decision: BUY` for the symbol. `reason` becomes the position's
+    thesis. `limit` is the most to pay for a share, and `stop` the price of a tighter stop.
     """
+    prices = checked_price("limit", limit), checked_price("stop", stop)
     with open_desk(folder) as desk:
-        return output.format_order(desk.buy(symbol, quantity, reason))
+        return output.format_order(desk.buy(symbol, quantity, reason, *prices))
 
 
 def trade_sell(folder: Path, symbol: str, reason: str, quantity: int | None = None) -> str:
@@ -71,10 +85,17 @@ def trade_reconcile(folder: Path) -> str:
         return output.format_reconciliation(desk.reconcile())
 
 
-def trade_review(folder: Path, grade: str = "", lessons: str = "", adjustments: str = "") -> str:
-    """Show this week's figures. With a `grade` from A to F and `lessons`, also log the review."""
+def trade_review(
+    folder: Path,
+    grade: str = "",
+    lessons: str = "",
+    adjustments: str = "",
+    first_day: str | None = None,
+    last_day: str | None = None,
+) -> str:
+    """Show this week's figures, or other days'. With `grade` (A to F) and `lessons`, log them."""
     with open_desk(folder) as desk:
-        review = review_week(desk)
+        review = review_period(desk, checked_day(first_day), checked_day(last_day))
         if not (grade or lessons or adjustments):
             return review.text
         if undelivered := log_review(desk, review, grade, lessons, adjustments):
@@ -88,6 +109,12 @@ def trade_halt(folder: Path, reason: str) -> str:
         return halts.halt(memory, settings, reason)
 
 
+def trade_block(folder: Path, name: str, reason: str, until: str | None = None) -> str:
+    """Bar buying a stock or a sector, to the end of the day `until`. Only the owner can lift it."""
+    with open_memory(folder, lenient=True) as (memory, settings):
+        return halts.block(memory, settings, name, until, reason)
+
+
 TOOLS = (
     *(
         Tool(each, "reads")
@@ -95,11 +122,12 @@ TOOLS = (
             trade_account,
             trade_positions,
             trade_quote,
+            trade_bars,
             trade_stops,
             trade_news,
             trade_research,
         )
     ),
     *(Tool(each, "acts") for each in (trade_buy, trade_sell, trade_reconcile)),
-    *(Tool(each, "writes") for each in (trade_review, trade_halt)),
+    *(Tool(each, "writes") for each in (trade_review, trade_halt, trade_block)),
 )

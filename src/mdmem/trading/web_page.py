@@ -12,7 +12,8 @@ from mdmem.store.branch.home import HomeBranch
 from mdmem.store.files.base import as_text
 from mdmem.store.git import history
 from mdmem.store.git.snapshot import Snapshot
-from mdmem.trading.brokers.base import Broker, Close, RejectedError, dollars
+from mdmem.trading.brokers.base import Broker, Close, RejectedError, closes, dollars
+from mdmem.trading.desk import Desk
 from mdmem.trading.desk_memory import DeskMemory
 from mdmem.trading.open import desk_for
 from mdmem.trading.records.positions_file import stated_figures, stated_positions
@@ -38,7 +39,7 @@ def web_page(home: HomeBranch, memory: Snapshot) -> PackPage:
     series, note = {"Equity": equity}, f"As of the desk's last look, on {day}."
     try:
         with desk_for(DeskMemory(Access.without_run(home)), settings) as desk:
-            if earned := _earned(desk.broker, equity):
+            if earned := _earned(desk, equity):
                 series["Equity"], values[f"Since {equity[0][0]}"] = earned, _change(earned)
                 note += " The return and the chart leave out deposits and withdrawals."
             symbols, name = desk.broker.benchmark(settings.benchmark.upper())
@@ -70,10 +71,11 @@ def _equity(home: HomeBranch, memory: Snapshot, path: str) -> _Curve:
     return sorted(days.items())
 
 
-def _earned(broker: Broker, equity: _Curve) -> _Curve:
+def _earned(desk: Desk, equity: _Curve) -> _Curve:
     """Gives the equity without transfers, or nothing if that can't be worked out."""
-    closes = [Close(day, Decimal(value)) for day, value in equity if value]
-    curve = without_transfers(closes, broker.transfers(equity[0][0]))
+    values = [Close(day, Decimal(value)) for day, value in equity if value]
+    transfers = [*desk.broker.transfers(equity[0][0]), *desk.portfolio().distortions]
+    curve = without_transfers(values, transfers)
     return [(day, float(value)) for day, value in curve or ()]
 
 
@@ -83,9 +85,9 @@ def _benchmark(broker: Broker, symbols: list[str], equity: _Curve) -> _Curve:
     growth: dict[dt.date, list[float]] = {}
     for symbol in symbols:
         with suppress(RejectedError):  # It is not listed.
-            closes = [each for each in broker.closes(symbol, first) if each.date <= last]
-            for each in closes if closes and (closes[0].date - first).days < 5 else ():
-                growth.setdefault(each.date, []).append(float(each.value / closes[0].value))
+            found = [each for each in closes(broker, symbol, first) if each.date <= last]
+            for each in found if found and (found[0].date - first).days < 5 else ():
+                growth.setdefault(each.date, []).append(float(each.value / found[0].value))
     return [(day, start * fmean(values)) for day, values in sorted(growth.items())]
 
 

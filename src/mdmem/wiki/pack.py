@@ -47,12 +47,12 @@ class _WikiPack(Pack):
 
         return IndexPage()
 
-    def doctor(self, home: HomeBranch) -> Verdict:
+    def doctor(self, home: HomeBranch) -> list[Verdict]:
         from mdmem.store.write.pending.queue import latest
         from mdmem.wiki.layout import Wiki
 
         (wiki := Wiki.of(memory := latest(home))).check_writable(memory.paths())
-        return "ok", f"Pages: {sum(map(wiki.is_page, memory.paths())):,}."
+        return [("ok", f"Pages: {sum(map(wiki.is_page, memory.paths())):,}.")]
 
     def task(self, memory: Snapshot, name: str, argument: str) -> tuple[Routine, Task] | None:
         from mdmem.wiki.ingest import IngestTask

@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from mdmem.config.lessons import is_lessons_file
 from mdmem.config.model import Config
 from mdmem.document.dates.parse import find_date
 from mdmem.document.entry import Entry, without_markers
 from mdmem.document.markdown.citations import with_marks
-from mdmem.document.markdown.lessons import is_named_for_lessons
 from mdmem.document.words import STOP_WORDS, folded, split_words
-from mdmem.paths import matches
 from mdmem.recall.context.hand_off import is_template
 from mdmem.recall.context.shorten import Span
 from mdmem.recall.index.database import File, Index, sql_list, temporary_index
@@ -63,10 +62,7 @@ class FoundLesson(NamedTuple):
 
 def holds_lessons(config: Config, file: File) -> bool:
     """Tells whether every entry of a file is a lesson."""
-    if file.kind not in ("log", "page"):
-        return False
-    named = config.lessons
-    return is_named_for_lessons(file.log) if named is None else matches(file.log, named)
+    return file.kind in ("log", "page") and is_lessons_file(config, file.log)
 
 
 def gather(

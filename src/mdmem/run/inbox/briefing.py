@@ -6,7 +6,7 @@ from mdmem import clock
 from mdmem.errors import clipped
 from mdmem.recall.context.request import ContextRequest
 from mdmem.recall.text.quoting import as_data, escaped, tagged
-from mdmem.run.inbox.items import OPEN, PROPOSAL, InboxItem, read_inbox
+from mdmem.run.inbox.items import EXPIRED, OPEN, PROPOSAL, InboxItem, read_inbox
 from mdmem.store.git.snapshot import Snapshot
 
 _SHOWN_FOR = dt.timedelta(days=7)
@@ -44,6 +44,8 @@ def _described(item: InboxItem) -> str:
 def _settled(item: InboxItem, was_seen: bool) -> str:
     """Gives the item as data, since an agent wrote it, and then the owner's own words."""
     words = f"{item.state.capitalize()}. {item.reply}".removeprefix("Answered. ")
+    if item.state == EXPIRED:  # The owner has said nothing.
+        return as_data(f"{_described(item)}\n{words}")[:-1]
     seen = {"seen": "by your last run, which may have acted on it"} if was_seen else {}
     reply = tagged("owner", escaped(words), on=item.id, date=str(item.settled), **seen)
     return as_data(_described(item))[:-1] + reply

@@ -7,23 +7,25 @@ import datetime as dt
 import re
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from mdmem import clock
 from mdmem.config.model import INBOX
 from mdmem.document.encoding import replace_invalid
 from mdmem.document.entry import Entry, Marker, derive_id
 from mdmem.document.log.escape import as_one_line, clean
 from mdmem.document.log.format import Draft
 from mdmem.document.quotations import BLANK
-from mdmem.errors import clipped
+from mdmem.errors import MdmemError, UsageError, clipped
 from mdmem.store.files.base import FileSet
 from mdmem.store.files.tombstones import Tombstones, path_id
 from mdmem.store.git.history import ROUTINE, RUN
 from mdmem.store.write.transaction import Transaction
 
-QUESTION, PROPOSAL, FORGET, REPEAT = "question", "proposal", "forget", "repeat"
+QUESTION, PROPOSAL, FORGET, REPEAT, ORDER = "question", "proposal", "forget", "repeat", "order"
 """The kinds of item. A later release may add others."""
-OPEN, ANSWERED, APPROVED, REJECTED = "open", "answered", "approved", "rejected"
+OPEN, ANSWERED, APPROVED, REJECTED, EXPIRED = "open", "answered", "approved", "rejected", "expired"
 
 _PREAMBLE = (
     b"# Inbox\n\nWhat waits for the owner. `mdmem inbox` lists it. Only mdmem writes here.\n"
@@ -33,12 +35,18 @@ _TITLES = {
     PROPOSAL: "Proposal",
     FORGET: "Request to forget",
     REPEAT: "Repeated lesson",
+    ORDER: "Held order",
 }
 _HOW = {
     QUESTION: '`mdmem answer {0} "TEXT"`',
     PROPOSAL: '`mdmem approve {0}` or `mdmem reject {0} "WHY"`',
     FORGET: "`mdmem forget {1}` shows what would go, and asks. Or `mdmem reject {0}`",
     REPEAT: '`mdmem answer {0} "WHAT TO DO"` or `mdmem reject {0}`',
+    ORDER: '`mdmem approve {0}` or `mdmem reject {0} "WHY"`',
+}
+_VERBS = {
+    **dict.fromkeys((QUESTION, REPEAT), (ANSWERED, REJECTED)),
+    **dict.fromkeys((PROPOSAL, FORGET, ORDER), (APPROVED, REJECTED)),
 }
 
 
@@ -48,7 +56,7 @@ class InboxItem:
 
     id: str
     kind: str
-    """`question`, `proposal`, `forget` or `repeat`."""
+    """`question`, `proposal`, `forget`, `repeat` or `order`."""
     text: str
     """For a proposal, its diff."""
     date: dt.date | None = None
@@ -57,7 +65,7 @@ class InboxItem:
     path: str | None = None
     """The file of a proposal, or the id or the path that is to be forgotten."""
     state: str = OPEN
-    """`open`, `answered`, `approved` or `rejected`."""
+    """`open`, `answered`, `approved`, `rejected` or `expired`."""
     reply: str = ""
     """The owner's answer or reason."""
     settled: dt.date | None = None
@@ -65,6 +73,8 @@ class InboxItem:
     """For a proposal, the start of its run's last message."""
     base: str | None = None
     """For a proposal, the commit whose version of the file the agent edited."""
+    expires: dt.datetime | None = None
+    """For an order, when it can no longer be approved."""
 
     @property
     def summary(self) -> str:
@@ -80,7 +90,8 @@ class InboxItem:
     @property
     def how_to_settle(self) -> str:
         commands = _HOW.get(self.kind, "Upgrade mdmem to settle it")
-        return commands.format(self.id, shlex.quote(self.path or "")) + "."
+        by = f", before {self.expires.isoformat(' ', 'minutes')}" if self.expires else ""
+        return commands.format(self.id, shlex.quote(self.path or "")) + f"{by}."
 
 
 def read_inbox(memory: FileSet) -> list[InboxItem]:
@@ -88,6 +99,36 @@ def read_inbox(memory: FileSet) -> list[InboxItem]:
     entries = memory.log(INBOX).entries() if memory.read(INBOX) else []
     gone = Tombstones(memory)
     return [item for each in entries if not each.amends and (item := item_in(each, gone))]
+
+
+def has_expired(item: InboxItem) -> bool:
+    """Tells whether an item's time is up, though the inbox still has it as open."""
+    return bool(item.state == OPEN and item.expires and item.expires <= clock.now())
+
+
+def current_items(memory: FileSet) -> list[InboxItem]:
+    """Lists every item in the state that it has by now."""
+    return [replace(e, state=EXPIRED) if has_expired(e) else e for e in read_inbox(memory)]
+
+
+def open_items(memory: FileSet) -> list[InboxItem]:
+    return [each for each in current_items(memory) if each.state == OPEN]
+
+
+def item_to_settle(memory: FileSet, item_id: str, state: str) -> InboxItem:
+    """Finds an item that can be settled in this way, and raises if there is none."""
+    item = next((each for each in current_items(memory) if each.id == item_id), None)
+    if not item:
+        message = f"The inbox has no item {item_id!r}. `mdmem inbox` lists them."
+        raise MdmemError(message, code="no-such-item")
+    if item.state != OPEN:
+        when = f" on {item.settled}" if item.settled else ""
+        how = "has expired" if item.state == EXPIRED else f"was {item.state} already{when}"
+        raise MdmemError(f"Nothing was changed: {item.id} {how}.", code="settled-already")
+    if state not in _VERBS.get(item.kind, ()):
+        message = f"Nothing was changed: {item.id} can't be {state}. {item.how_to_settle}"
+        raise UsageError(message, code="wrong-verb")
+    return item
 
 
 def item_in(entry: Entry, gone: Tombstones) -> InboxItem | None:
@@ -100,6 +141,9 @@ def item_in(entry: Entry, gone: Tombstones) -> InboxItem | None:
         text = "\n".join(text.split("\n")[1:-1])  # Less its fence.
     facts = (entry.id, kind, text, entry.date, values.get("routine"), values.get("run"), path)
     item = InboxItem(*facts, why=values.get("why", ""), base=values.get("base"))
+    with suppress(ValueError):
+        if (expires := dt.datetime.fromisoformat(values.get("expires", ""))).tzinfo:
+            item = replace(item, expires=expires)
     if end := next((each for each in entry.amendments if each.status), None):
         return replace(item, state=end.status or "", reply=quoted_in(end), settled=end.date)
     is_gone = path == BLANK or path in gone.ids or path_id(path or "") in gone.files

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mdmem.document.encoding import decode
 from mdmem.errors import listed
-from mdmem.run.inbox.items import read_inbox
+from mdmem.run.inbox.items import EXPIRED, read_inbox
 from mdmem.run.ledger.entries import Run
 from mdmem.run.packs.base import packs_of
 from mdmem.store.files.base import WithChanges
@@ -21,8 +21,8 @@ def with_record(run: Run, transaction: Transaction, base: Snapshot) -> tuple[Run
     `base` is the memory that the run read.
     """
     config, after = transaction.config, WithChanges(transaction.tip, transaction.files)
-    items = [each for each in read_inbox(after) if each.run == run.id]
-    state = [path for path in run.wrote if config.kind_of(path) == "state"]
+    items = [each for each in read_inbox(after) if each.run == run.id and each.state != EXPIRED]
+    state = [path for path in run.wrote if config.has_state(path)]
     changes = [f"{path} ({_size_of_change(base.read(path), after.read(path))})" for path in state]
     bypassed = listed(transaction.report.bypassed)
     effects = [each for pack in packs_of(config) for each in pack.effects(transaction.tip, run.id)]

@@ -13,7 +13,7 @@ from mdmem.config.parse import pack_names
 from mdmem.plugins import import_pack
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Callable, Iterable, Mapping, Sequence
     from pathlib import Path
 
     from mdmem.config.model import Config
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from mdmem.store.write.derived_files import DerivedFiles
     from mdmem.store.write.policy import WritePolicy
 
-Verdict = tuple[Literal["ok", "warning"], str]
+Verdict = tuple[Literal["ok", "warning", "problem"], str]
 
 
 class Tool(NamedTuple):
@@ -48,6 +48,17 @@ class Briefing(NamedTuple):
     """Texts for the prompt, by what each is about."""
     notes: Sequence[str] = ()
     """Lines for the ledger and the owner."""
+    needs_owner: bool = False
+    """Whether they are to hear of this run, whatever comes of it."""
+
+
+class PackFinding(NamedTuple):
+    """Describes something that `status` is to show."""
+
+    code: str
+    message: str
+    about: str = ""
+    needs_owner: bool = True
 
 
 class Effect(NamedTuple):
@@ -98,9 +109,9 @@ class Pack:
         """Gives what writes the files that the pack works out from the others in each commit."""
         return None
 
-    def doctor(self, home: HomeBranch) -> Verdict:
+    def doctor(self, home: HomeBranch) -> Iterable[Verdict]:
         """Says how ready the pack is for a run, or raises. Changes nothing."""
-        return "ok", "There is nothing to check."
+        return [("ok", "There is nothing to check.")]
 
     def read_only(self, config: Config, routine: Routine) -> Mapping[str, str]:
         """Gives the files that a routine may not change, whatever it says, with the reasons."""
@@ -109,6 +120,22 @@ class Pack:
     def prepare(self, home: HomeBranch, policy: WritePolicy, routine: Routine) -> Briefing:
         """Gets ready for a run that has its locks and has not read yet. An error fails the run."""
         return Briefing()
+
+    def preview(self, home: HomeBranch, routine: Routine) -> Mapping[str, str]:
+        """Gives the facts that `prepare` would, as far as it can without changing anything."""
+        return {}
+
+    def findings(self, home: HomeBranch) -> Sequence[PackFinding]:
+        """Lists what `status` is to show, from the memory alone."""
+        return ()
+
+    def consequences(self, home: HomeBranch, config: Config) -> Sequence[str]:
+        """Says what will happen outside the memory once `config` is saved. Changes nothing."""
+        return ()
+
+    def approve(self, home: HomeBranch, item_id: str) -> str | None:
+        """Places an order that the pack held in the inbox, and settles it. Says what came of it."""
+        return None
 
     def effects(self, memory: Snapshot, run_id: str) -> list[Effect]:
         """Lists what a run did outside the memory, from the pack's own records."""

@@ -11,10 +11,12 @@ from mdmem.errors import UsageError
 from mdmem.trading.brokers import alpaca_json
 from mdmem.trading.brokers.base import (
     Account,
+    Bar,
     Broker,
     BrokerError,
     BrokerSetup,
     Close,
+    CorporateAction,
     Order,
     OrderRequest,
     Position,
@@ -26,6 +28,7 @@ from mdmem.trading.brokers.base import (
 from mdmem.trading.brokers.http import JsonClient, JsonReply, loopback_url
 
 T = TypeVar("T")
+Dated = TypeVar("Dated", Bar, Close)
 
 _KEYS = {
     "APCA-API-KEY-ID": ("ALPACA_API_KEY", "APCA_API_KEY_ID"),
@@ -33,6 +36,8 @@ _KEYS = {
 }
 _PAGE = 500
 _ACTIVITY_PAGE = 100
+_PROCESSING = dt.timedelta(days=45)  # How far an action's processing can be from its first day.
+_FEED_DELAY = dt.timedelta(minutes=15)  # A free account was not shown the newest stories.
 
 
 class Alpaca(Broker):
@@ -65,13 +70,30 @@ class Alpaca(Broker):
         return sorted(found, key=lambda each: each.symbol)
 
     def price(self, symbol: str) -> Decimal:
-        url = f"{self._data}/v2/stocks/{quote(symbol, '')}/trades/latest"
-        return self._get(url, lambda body: alpaca_json.price(body["trade"]["p"]))
+        url = f"{self._data}/v2/stocks/{quote(symbol, '')}/snapshot"
+        if price := self._get(url, alpaca_json.latest_price):
+            return price
+        raise RejectedError(f"Alpaca has no price for {symbol}.")
 
-    def closes(self, symbol: str, since: dt.date) -> list[Close]:
+    def bars(self, symbol: str, since: dt.date) -> list[Bar]:
         url = f"{self._data}/v2/stocks/{quote(symbol, '')}/bars"
-        query = {"timeframe": "1Day", "start": f"{since}T00:00:00Z", "adjustment": "split"}
-        return self._ended(self._pages(url, "bars", alpaca_json.close, query, most=10_000))
+        query = {"timeframe": "1Day", "start": f"{since}T00:00:00Z", "adjustment": "split,spin-off"}
+        return self._ended(self._pages(url, alpaca_json.bars, query, most=10_000))
+
+    def corporate_actions(self, symbols: Sequence[str], since: dt.date) -> list[CorporateAction]:
+        today = self._get(
+            f"{self.trading}/v2/clock", lambda body: alpaca_json.time(body["timestamp"])
+        )
+        query = {
+            "symbols": ",".join(symbols),
+            "types": ",".join(alpaca_json.ACTION_TYPES),
+            # Alpaca goes by the day on which it processes an action, and by default only today.
+            "start": str(since - _PROCESSING),
+            "end": str(today.date() + _PROCESSING),
+        }
+        url = f"{self._data}/v1/corporate-actions"
+        found = self._pages(url, alpaca_json.corporate_actions, query, most=10_000, page=1000)
+        return [each for each in found if each.symbol in symbols and each.date >= since]
 
     def equity_closes(self, since: dt.date) -> list[Close]:
         url, start = f"{self.trading}/v2/account/portfolio/history", f"{since}T00:00:00Z"
@@ -99,16 +121,15 @@ class Alpaca(Broker):
 
     def is_stock(self, symbol: str) -> bool:
         reply = self._client.ask("GET", f"{self.trading}/v2/assets/{quote(symbol, '')}")
-        return reply.status != 404 and _read(reply, lambda body: body["class"] == "us_equity")
+        return reply.status != 404 and _read(reply, alpaca_json.is_traded_stock)
 
-    def news(self, symbols: Sequence[str], limit: int) -> list[Story]:
-        query = {"symbols": ",".join(symbols)} if symbols else {}
-        return self._pages(
-            f"{self._data}/v1beta1/news", "news", alpaca_json.story, query, limit, page=50
-        )
+    def news(self, symbols: Sequence[str], since: dt.datetime, limit: int) -> list[Story]:
+        query = {"start": _stamp(since - _FEED_DELAY), "sort": "desc"}
+        query |= {"symbols": ",".join(symbols)} if symbols else {}
+        return self._pages(f"{self._data}/v1beta1/news", alpaca_json.stories, query, limit, page=50)
 
     def orders(self, since: dt.datetime) -> list[Order]:
-        after = (since - dt.timedelta(seconds=1)).astimezone(dt.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        after = _stamp(since - dt.timedelta(seconds=1))
         # The later answer is the newer, for an order that is in both.
         found = {
             each.id: each for each in (*self._orders("open"), *self._orders("all", after=after))
@@ -134,6 +155,8 @@ class Alpaca(Broker):
             body |= {"type": "trailing_stop", "trail_percent": f"{request.trail_percent:f}"}
         elif request.stop_price:
             body |= {"type": "stop", "stop_price": format_price(request.stop_price)}
+        elif request.limit_price:
+            body |= {"type": "limit", "limit_price": format_price(request.limit_price)}
         reply = self._client.ask("POST", f"{self.trading}/v2/orders", body=body)
         # A duplicate shares its error code with other faults.
         if reply.status == 422 and "client_order_id" in reply.message:
@@ -168,8 +191,7 @@ class Alpaca(Broker):
     def _pages(
         self,
         url: str,
-        key: str,
-        read: Callable[[Any], T],
+        read: Callable[[Any], list[T]],
         query: dict[str, str],
         most: int,
         page: int = 10_000,
@@ -178,7 +200,7 @@ class Alpaca(Broker):
         while True:
             found, token = self._get(
                 url,
-                lambda body: ([*map(read, body.get(key) or [])], body.get("next_page_token")),
+                lambda body: (read(body), body.get("next_page_token")),
                 limit=min(most - len(items), page),
                 **query,
             )
@@ -187,15 +209,19 @@ class Alpaca(Broker):
                 return items[:most]
             query = {**query, "page_token": str(token)}
 
-    def _ended(self, closes: list[Close]) -> list[Close]:
+    def _ended(self, days: list[Dated]) -> list[Dated]:
         """Drops the bar that Alpaca gives for the session that is under way."""
         upcoming = self._get(
             f"{self.trading}/v2/clock", lambda body: alpaca_json.time(body["next_close"])
         )
-        return [each for each in closes if each.date < upcoming.date()]
+        return [each for each in days if each.date < upcoming.date()]
 
     def _get(self, url: str, read: Callable[[Any], T], /, **query: str | int) -> T:
         return _read(self._client.ask("GET", url, query=query), read)
+
+
+def _stamp(time: dt.datetime) -> str:
+    return time.astimezone(dt.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _key(names: Sequence[str]) -> str:

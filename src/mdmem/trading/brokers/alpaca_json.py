@@ -2,6 +2,7 @@
 
 import datetime as dt
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -9,17 +10,29 @@ from mdmem.routines.nyse import NEW_YORK
 from mdmem.trading.brokers.base import (
     CENT,
     Account,
+    Bar,
     Close,
+    CorporateAction,
     Order,
     Position,
     Story,
     Transfer,
     format_price,
     shares,
+    tick,
 )
 
 CASH_TRANSFERS = ("CSD", "CSW", "ACATC", "JNLC")
 SHARE_TRANSFERS = ("ACATS", "JNLS", "JNL", "FOPT")
+ACTION_TYPES = (
+    *("forward_split", "reverse_split", "stock_dividend", "name_change", "spin_off"),
+    *("stock_merger", "stock_and_cash_merger", "cash_merger", "redemption", "worthless_removal"),
+    *("unit_split", "reorganization"),
+)
+
+_LASTS = dt.timedelta(days=90)  # A good-till-cancelled order.
+_FRESH = dt.timedelta(minutes=1)
+_WIDEST_SPREAD = Decimal("1.02")  # One exchange's quote can be far from the market's.
 
 _ENDINGS: dict[str, Literal["filled", "cancelled", "rejected"]] = {
     "filled": "filled",
@@ -33,13 +46,11 @@ _ENDED_AT = ("filled_at", "canceled_at", "expired_at", "replaced_at", "failed_at
 
 def account(body: Any, clock: Any) -> Account:
     equity = body["equity"] if body.get("equity") else body["portfolio_value"]
-    count = body.get("daytrade_count")
     return Account(
         number(body["cash"]).quantize(CENT),
         number(equity).quantize(CENT),
         clock["is_open"] is True,
         time(clock["timestamp"]),
-        None if count is None else int(count),
     )
 
 
@@ -67,6 +78,8 @@ def order(body: Any) -> Order:
         level = Decimal(format_price(high * (100 - trail) / 100))
     submitted = time(body.get("submitted_at") or body["created_at"])
     ended = next((time(body[key]) for key in _ENDED_AT if body.get(key)), submitted)
+    lasts = body.get("time_in_force", "gtc") == "gtc"
+    expires = time(body["expires_at"]) if body.get("expires_at") else submitted + _LASTS
     return Order(
         body.get("client_order_id") or body["id"],
         "buy" if body.get("side") == "buy" else "sell",
@@ -82,8 +95,10 @@ def order(body: Any) -> Order:
         level,
         _optional(body, "limit_price"),
         _optional(body, "notional"),
-        expires_today=body.get("time_in_force", "gtc") != "gtc",
+        expires_today=not lasts,
         is_ending=body["status"] == "pending_cancel",
+        is_suspended=body["status"] == "suspended",
+        expires=expires.date() if lasts else None,
     )
 
 
@@ -92,8 +107,71 @@ def order_page(body: Any) -> dict[str, Order]:
     return {str(each["id"]): order(each) for each in body}
 
 
-def close(bar: Any) -> Close:
-    return Close(time(bar["t"]).date(), price(bar["c"]))
+def is_traded_stock(asset: Any) -> bool:
+    is_active = asset.get("status", "active") == "active" and asset.get("tradable", True)
+    return bool(asset["class"] == "us_equity" and is_active)
+
+
+def latest_price(snapshot: Any) -> Decimal | None:
+    """Reads the last trade's price or, if that is old and the quote is narrow, the quote's middle.
+
+    A free account sees the trades of one small exchange, on which the last can be days old.
+    """
+    trade, quote = snapshot.get("latestTrade"), snapshot.get("latestQuote") or {}
+    bid, ask = _positive(quote, "bp"), _positive(quote, "ap")
+    is_narrow = bid and ask and bid <= ask <= bid * _WIDEST_SPREAD
+    if bid and ask and is_narrow and (not trade or time(quote["t"]) - time(trade["t"]) > _FRESH):
+        return ((bid + ask) / 2).quantize(tick(ask))
+    return price(trade["p"]) if trade else None
+
+
+def bars(body: Any) -> list[Bar]:
+    return [*map(_bar, body.get("bars") or ())]
+
+
+def _bar(body: Any) -> Bar:
+    first, high, low, close = (price(body[key]) for key in "ohlc")
+    return Bar(time(body["t"]).date(), first, high, low, close, int(body["v"]))
+
+
+def corporate_actions(body: Any) -> list[CorporateAction]:
+    lists = body.get("corporate_actions") or {}
+    return [_action(kind, each) for kind in ACTION_TYPES for each in lists.get(f"{kind}s") or ()]
+
+
+def _action(kind: str, body: Any) -> CorporateAction:
+    """Reads an action. Each type has its own names for the same things."""
+
+    def first(*keys: str) -> str:
+        return next((str(body[key]) for key in keys if body.get(key)), "")
+
+    def ratio(new: str, old: str) -> Decimal:
+        return price(body[new]) / price(body[old])
+
+    action = CorporateAction(
+        str(body["id"]),
+        "other",
+        first("symbol", "old_symbol", "source_symbol", "acquiree_symbol"),
+        dt.date.fromisoformat(first("ex_date", "effective_date", "process_date")),
+        first("new_symbol", "acquirer_symbol"),
+    )
+    match kind:
+        case "forward_split" | "reverse_split":
+            return replace(action, kind="split", ratio=ratio("new_rate", "old_rate"))
+        case "stock_dividend":
+            return replace(action, kind="split", ratio=1 + price(body["rate"]))
+        case "name_change":
+            return replace(action, kind="rename")
+        case "spin_off" if action.new_symbol:
+            return replace(action, kind="spin_off", ratio=ratio("new_rate", "source_rate"))
+        case "stock_merger" | "stock_and_cash_merger" if action.new_symbol:
+            cash = number(body.get("cash_rate", 0)) / price(body["acquiree_rate"])
+            given = ratio("acquirer_rate", "acquiree_rate")
+            return replace(action, kind="merger", ratio=given, cash=cash)
+        case "cash_merger" | "redemption" | "worthless_removal":
+            cash = number(body.get("rate", 0))
+            return replace(action, kind="removal", new_symbol="", ratio=Decimal(0), cash=cash)
+    return action
 
 
 def equity_closes(body: Any) -> list[Close]:
@@ -124,7 +202,11 @@ def _transfer(body: Any) -> Transfer:
     return Transfer(dt.date.fromisoformat(day), amount if is_valued else None)
 
 
-def story(body: Any) -> Story:
+def stories(body: Any) -> list[Story]:
+    return [*map(_story, body.get("news") or ())]
+
+
+def _story(body: Any) -> Story:
     return Story(
         time(body["created_at"]),
         str(body["headline"]),

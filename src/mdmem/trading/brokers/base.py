@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from mdmem import clock
 from mdmem.errors import MdmemError, UsageError
+from mdmem.trading.brokers.registry import account_name
 
 CENT = Decimal("0.01")
 
@@ -39,8 +40,6 @@ class Account:
     market_open: bool
     time: dt.datetime
     """By the broker's clock, in New York."""
-    day_trades: int | None = None
-    """In the last five trading days. None if the broker does not count them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +67,35 @@ class Close(NamedTuple):
     value: Decimal
 
 
+class Bar(NamedTuple):
+    """Holds one day's prices of one symbol."""
+
+    date: dt.date
+    open: Decimal
+    high: Decimal
+    low: Decimal
+    close: Decimal
+    volume: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CorporateAction:
+    """Describes what a company did to each of its shares."""
+
+    id: str
+    kind: Literal["split", "rename", "spin_off", "merger", "removal", "other"]
+    """A stock dividend is a split. A removal ends the shares, for `cash` or for nothing."""
+    symbol: str
+    date: dt.date
+    """The first day on which the prices show it."""
+    new_symbol: str = ""
+    """That of the shares which it gives. By default it is `symbol`."""
+    ratio: Decimal = Decimal(1)
+    """How many shares it gives for one. Only a spin-off leaves the old ones too."""
+    cash: Decimal = Decimal(0)
+    """What it pays for one share."""
+
+
 class Transfer(NamedTuple):
     """Holds a deposit, or with a negative amount a withdrawal."""
 
@@ -90,7 +118,7 @@ class Story:
 
 @dataclass(frozen=True, slots=True)
 class OrderRequest:
-    """Asks for an order at the market or, with a trail or a stop price, for a lasting stop."""
+    """Asks for an order for today or, with a trail or a stop price, for a lasting stop."""
 
     id: str
     """Our own. The broker takes each id once, which makes a retry safe."""
@@ -99,6 +127,8 @@ class OrderRequest:
     quantity: Shares
     trail_percent: Decimal | None = None
     stop_price: Decimal | None = None
+    limit_price: Decimal | None = None
+    """The most that a buy may pay. Without it, the order is at the market."""
 
     @property
     def is_stop(self) -> bool:
@@ -131,6 +161,10 @@ class Order:
     """A cancel has been asked for, and has not taken effect."""
     is_deferred: bool = False
     """The desk is holding it back until the market is open."""
+    is_suspended: bool = False
+    """It holds its shares, but can't fill."""
+    expires: dt.date | None = None
+    """The day on which the broker will end a lasting order."""
 
     @property
     def is_stop(self) -> bool:
@@ -171,8 +205,7 @@ class Broker(ABC):
     """The environment variables with its keys. No agent gets them, and they are redacted."""
 
     def __init__(self, setup: BrokerSetup) -> None:
-        self.name = f"{setup.name}-{'live' if setup.live else 'paper'}"
-        """The account's name in the journal, which keeps each account's orders apart."""
+        self.name = account_name(setup.name, setup.live)
 
     @abstractmethod
     def account(self) -> Account: ...
@@ -185,8 +218,8 @@ class Broker(ABC):
         """Gives the latest price, or raises a RejectedError for an unknown symbol."""
 
     @abstractmethod
-    def closes(self, symbol: str, since: dt.date) -> list[Close]:
-        """Lists a symbol's close for each session that has ended, oldest first."""
+    def bars(self, symbol: str, since: dt.date) -> list[Bar]:
+        """Lists each session that has ended, oldest first, adjusted for the splits so far."""
 
     @abstractmethod
     def equity_closes(self, since: dt.date) -> list[Close]:
@@ -197,7 +230,8 @@ class Broker(ABC):
         """Lists the deposits and withdrawals, which the review must not count as gains."""
 
     @abstractmethod
-    def is_stock(self, symbol: str) -> bool: ...
+    def is_stock(self, symbol: str) -> bool:
+        """Tells whether a symbol is that of a stock for which the broker still takes orders."""
 
     @abstractmethod
     def orders(self, since: dt.datetime) -> list[Order]:
@@ -218,8 +252,12 @@ class Broker(ABC):
     def cancel(self, order_id: str) -> None:
         """Asks for an order to be cancelled. It may end later, or fill first."""
 
-    def news(self, symbols: Sequence[str], limit: int) -> list[Story]:
-        """Lists the latest stories, newest first."""
+    def corporate_actions(self, symbols: Sequence[str], since: dt.date) -> list[CorporateAction]:
+        """Lists what these companies have done to their shares from that day on, or will do."""
+        return []
+
+    def news(self, symbols: Sequence[str], since: dt.datetime, limit: int) -> list[Story]:
+        """Lists the latest stories since then, newest first."""
         return []
 
     def not_ready(self) -> str | None:
@@ -232,6 +270,10 @@ class Broker(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Frees the connection, at the end of a command."""
+
+
+def closes(broker: Broker, symbol: str, since: dt.date) -> list[Close]:
+    return [Close(bar.date, bar.close) for bar in broker.bars(symbol, since)]
 
 
 def shares(value: Decimal | int | str) -> Shares:
@@ -256,6 +298,13 @@ def round_down(price: Decimal) -> Decimal:
 
 def dollars(amount: Decimal) -> str:
     return f"{'-' if amount < 0 else ''}${abs(amount):,.2f}"
+
+
+def format_stop(stop: Order) -> str:
+    """Words a stop's level and trail, as in "$90.00, trailing 10%"."""
+    level = f"${format_price(round_down(stop.stop_price))}" if stop.stop_price else ""
+    trail = f"trailing {stop.trail_percent.normalize():f}%" if stop.trail_percent else ""
+    return ", ".join(filter(None, [level, trail]))
 
 
 def format_price(price: Decimal) -> str:

@@ -1,9 +1,11 @@
 """Finds a broker by its name. Each save of a desk loads this module, so it imports little."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING
 
+from mdmem.config.model import Config
 from mdmem.errors import UsageError
 from mdmem.plugins import Plugins
 
@@ -50,3 +52,19 @@ def plugins_in(table: Mapping[str, object]) -> list[str]:
     chosen = str(table.get("broker", SIMULATED))
     others = [name for name in tables if name != chosen and name in _installed()]
     return [name for name in (chosen, *others) if name not in BROKERS.built_in]
+
+
+def plugin_keys(config: Config) -> list[str]:
+    """Lists the variables that hold the keys of the brokers from other packages."""
+    plugins = plugins_in(config.packs.get("trading", {}))
+    return [variable for name in plugins for variable in load_broker(name).variables]
+
+
+def is_broker_key(variable: str, config: Config) -> bool:
+    is_alpacas = re.fullmatch(r"(?:ALPACA|APCA)_\w*(?:KEY|SECRET|TOKEN)\w*", variable)
+    return bool(is_alpacas) or variable in plugin_keys(config)
+
+
+def account_name(broker: str, live: bool) -> str:
+    """Gives an account's name in the journal, which keeps each account's orders apart."""
+    return broker if broker == SIMULATED else f"{broker}-{'live' if live else 'paper'}"

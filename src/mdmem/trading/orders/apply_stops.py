@@ -1,34 +1,57 @@
 """Carries out what the stop rules call for, and says what is left unprotected."""
 
+import datetime as dt
 from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 
 from mdmem.trading.brokers.base import BrokerError, Order, RejectedError
 from mdmem.trading.orders.session import OrderSession
-from mdmem.trading.rules.stops import Sell, SetStop, next_step
+from mdmem.trading.rules.stops import Sell, SetStop, TakeOff, next_step, unfit_stop
 
-_STEPS, _FAILURES = 8, 3
+_STEPS, _FAILURES = 12, 3
+_OLD_PRICES = dt.timedelta(days=4)  # After an action, until the market opens, over a long weekend.
+_DEAD = (
+    "The broker no longer trades it, so no stop can sell it, and the desk sends no order for it. "
+    "Ask the broker what became of it."
+)
+_DOUBT = (
+    "Until that is clear, the desk neither cuts it nor sells it at its old stop. Check it at the "
+    "broker: you can sell it, or set its stop there."
+)
+
+_Step = Sell | SetStop | TakeOff
 
 
 def protect(
     session: OrderSession, *, improve: bool, after_order_in: str | None = None
-) -> list[str]:
-    """Applies the stop rules, and lists the problems left. Only `improve` tightens or cuts."""
-    symbols = list(session.recorder.state.positions)
-    problems = (_protect(session, each, improve, each == after_order_in) for each in symbols)
-    return list(filter(None, problems))
+) -> dict[str, str]:
+    """Applies the stop rules, and gives each symbol's problem. Only `improve` tightens or cuts."""
+    state, problems = session.recorder.state, {}
+    left_over = (e.symbol for e in state.stops() if e.id in session.recorder.portfolio.outdated)
+    for symbol in dict.fromkeys([*state.positions, *left_over]):
+        is_routine = symbol == after_order_in
+        if _is_dead(session, symbol, improve):
+            problems[symbol] = _DEAD
+        elif problem := _protect(session, symbol, improve, is_routine):
+            problems[symbol] = problem
+        elif doubt := session.recorder.state.doubts.get(symbol):
+            problems[symbol] = f"{doubt.why} {_DOUBT}"
+    return problems
 
 
-def protect_bought(session: OrderSession, bought: Order) -> None:
+def protect_bought(session: OrderSession, bought: Order, level: Decimal | None) -> None:
     """Sets the stop for a filled buy, when the broker will not report the account."""
     if quantity := int(bought.filled):
-        step = SetStop(quantity, session.settings.stop_percent, None, "", "It had no stop.")
-        _carry_out(session, bought.symbol, step)
+        trail = None if level else session.settings.stop_percent
+        _carry_out(session, bought.symbol, SetStop(quantity, trail, level, "", "It had no stop."))
 
 
 def unprotected_positions(session: OrderSession) -> Iterator[str]:
     """Says which positions the stop rules can't protect, and why."""
     state = session.recorder.state
+    if state.lookup_error:
+        yield f"Splits and the like could not be looked up, so no rule sells. {state.lookup_error}"
     for symbol, position in state.positions.items():
         sales = state.open_orders("sell", symbol)
         if not position.is_stock or position.quantity < 0:
@@ -41,8 +64,19 @@ def unprotected_positions(session: OrderSession) -> Iterator[str]:
             yield f"{symbol}: the order on {held} shares is being cancelled. Reconcile once it is."
 
 
+def _is_dead(session: OrderSession, symbol: str, is_checked_anyway: bool) -> bool:
+    position = session.recorder.state.positions.get(symbol)
+    if not position or not position.is_stock or position.quantity < 0:
+        return False
+    try:
+        is_asked = is_checked_anyway or _next_step(session, symbol, True, False)
+        return bool(is_asked) and not session.broker.is_stock(symbol)
+    except BrokerError:  # Its stop is worth a try all the same.
+        return False
+
+
 def _protect(session: OrderSession, symbol: str, may_improve: bool, is_routine: bool) -> str | None:
-    may_sell, failures, problem, refused = True, 0, None, None
+    may_sell, failures, problem, refused, taken_off = True, 0, None, None, None
     for _ in range(_STEPS):
         if failures == _FAILURES or not (
             step := _next_step(session, symbol, may_sell, may_improve)
@@ -53,14 +87,19 @@ def _protect(session: OrderSession, symbol: str, may_improve: bool, is_routine: 
                 step = step.otherwise or step
                 if step.trail and refused.otherwise and refused.otherwise.trail:
                     step = step._replace(trail=min(step.trail, refused.otherwise.trail))
-            # The stop that follows a buy or a sale is no news for the trade log.
-            step = step._replace(rule="") if is_routine else step
+            if taken_off:
+                step = step._replace(rule=taken_off.rule, reason=taken_off.reason)
+            elif is_routine:  # The stop that follows a buy or a sale is no news for the trade log.
+                step = step._replace(rule="")
         may_sell = may_sell and not isinstance(step, Sell)
         try:
             _carry_out(session, symbol, step)
-            problem = None if may_sell else problem
+            if isinstance(step, TakeOff):
+                taken_off = step
+            elif may_sell:
+                problem = None
         except BrokerError as error:
-            problem = f"{symbol}: {step.reason} That could not be put right. {error}"
+            problem = f"{step.reason} That could not be put right. {error}"
             failures, may_improve = failures + 1, False
             refused = (
                 step if isinstance(step, SetStop) and isinstance(error, RejectedError) else None
@@ -71,28 +110,45 @@ def _protect(session: OrderSession, symbol: str, may_improve: bool, is_routine: 
 
 def _next_step(
     session: OrderSession, symbol: str, may_sell: bool, may_improve: bool
-) -> Sell | SetStop | None:
+) -> _Step | None:
     state, portfolio = session.recorder.state, session.recorder.portfolio
-    if symbol not in state.positions:
+    position, doubt = state.positions.get(symbol), state.doubts.get(symbol)
+    now, is_open = state.account.time, state.account.market_open
+    outdated = {*portfolio.outdated, *(doubt.wrong_stops if doubt else ())}
+    stops = [
+        each
+        for each in state.stops(symbol)
+        if each.id in outdated or (position and position.is_stock and position.quantity > 0)
+    ]
+    if unfit := unfit_stop(stops, outdated, now.date(), may_improve=may_improve and is_open):
+        return unfit
+    if not position:
         return None
     deferred, free = portfolio.deferred.get(symbol), session.sender.sellable(symbol)
-    if deferred and free and may_sell and may_improve and state.account.market_open:
+    if deferred and free and may_sell and may_improve and is_open:
         return Sell("after_hours", deferred.reason, min(deferred.quantity, free))
+    if doubt and not is_open:
+        return None
+    action = portfolio.carried.get(symbol)
+    if action and not is_open and now - action.time < _OLD_PRICES:
+        position = replace(position, is_priced=False)
     return next_step(
-        state.positions[symbol],
+        position,
         state.open_orders("sell", symbol),
-        portfolio.lost_stops.get(symbol),
+        None if doubt else portfolio.lost_stops.get(symbol),
         session.settings,
-        market_open=state.account.market_open,
-        may_sell=may_sell,
-        may_improve=may_improve,
+        market_open=is_open,
+        may_sell=may_sell and not (doubt or state.lookup_error),
+        may_improve=may_improve and not doubt,
     )
 
 
-def _carry_out(session: OrderSession, symbol: str, step: Sell | SetStop) -> None:
+def _carry_out(session: OrderSession, symbol: str, step: _Step) -> None:
     sender = session.sender
-    order: Order | None
-    if isinstance(step, Sell):
+    order: Order | None = None
+    if isinstance(step, TakeOff):
+        sender.cancel_stop(step.stop)
+    elif isinstance(step, Sell):
         quantity = step.quantity or sender.sellable(symbol)
         order = sender.sell(sender.intent("sell", symbol, quantity, step.reason, step.rule))
     else:
@@ -102,3 +158,5 @@ def _carry_out(session: OrderSession, symbol: str, step: Sell | SetStop) -> None
         )
     if order and order.ended and not order.filled:
         raise RejectedError(f"The broker {order.status} the order.")
+    if order and order.is_suspended:
+        raise BrokerError("The broker suspended the new order too.")

@@ -1,52 +1,65 @@
 """Places a buy, if the guardrails allow it on the very commit that saves its intent."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
-from mdmem.document.entry import without_markers
+from mdmem.document.entry import UNDONE, WITHDRAWN, without_markers
 from mdmem.store.write.transaction import Transaction
-from mdmem.trading.brokers.base import Order
+from mdmem.trading.brokers.base import Order, round_down
+from mdmem.trading.orders.approval import Approval, hold
 from mdmem.trading.orders.halts import halt_reasons
 from mdmem.trading.orders.session import OrderSession
-from mdmem.trading.records.journal import require_readable
+from mdmem.trading.records.journal import OrderEvent, require_readable
 from mdmem.trading.records.recorder import JournalChangedError
 from mdmem.trading.rules import guardrails
-from mdmem.trading.rules.guardrails import Buy, Commitment, GuardrailError
+from mdmem.trading.rules.guardrails import Buy, GuardrailError
+from mdmem.trading.rules.room import Room
 from mdmem.trading.settings import TradingSettings, check_kind
 
 
-def buy(session: OrderSession, symbol: str, quantity: int, reason: str) -> Order:
-    recorder, rules, broker = session.recorder, session.settings, session.broker
-    if rules.require_research:
-        check_kind(session.memory.latest().config, rules, "research_log")
+def buy(session: OrderSession, asked: Buy, approval: Approval | None = None) -> Order | OrderEvent:
+    """Gives the order, or the event `held` if the buy has to wait for the owner."""
+    if session.settings.require_research:
+        check_kind(session.memory.latest().config, session.settings, "research_log")
     while True:
-        _check_buying_allowed(session)
-        if why := broker.not_ready():
-            is_open = recorder.state.account.market_open
-            raise GuardrailError("broker_ready" if is_open else "market_open", why)
-        guardrails.check_market(recorder.state, symbol, broker.is_stock(symbol))
-        price = broker.price(symbol)
-        facts = partial(
-            Buy,
-            symbol,
-            quantity,
-            price,
-            recorder.state,
-            recorder.portfolio,
-            _committed(session),
-        )
-        intent = session.sender.intent("buy", symbol, quantity, reason, price=price)
-        session.unreported.open_receipt(intent.id)
         try:
-            return session.sender.buy(
-                intent,
-                partial(_check_on_tip, facts, rules),
-                partial(_check_buying_allowed, session),
-            )
+            return _try_to_buy(session, asked, approval)
         except JournalChangedError:  # This, and not the lock, is what keeps to the limits.
-            recorder.reread()
-            recorder.fetch_state()
+            session.recorder.reread()
+            session.recorder.fetch_state()
+
+
+def _try_to_buy(session: OrderSession, asked: Buy, approval: Approval | None) -> Order | OrderEvent:
+    recorder, rules, broker, symbol = (
+        session.recorder,
+        session.settings,
+        session.broker,
+        asked.symbol,
+    )
+    _check_buying_allowed(session)
+    if why := broker.not_ready():
+        is_open = recorder.state.account.market_open
+        raise GuardrailError("broker_ready" if is_open else "market_open", why)
+    guardrails.check_market(recorder.state, symbol, broker.is_stock(symbol))
+    price = broker.price(symbol)
+    room = Room(recorder.state, recorder.portfolio, rules, broker.price)
+    asked = approval.buy_at(price, rules) if approval else asked
+    limit = guardrails.checked_limit(asked, price, room, rules)
+    check: Callable[[Transaction], None] = partial(_check_research, symbol, rules)
+    if approval:
+        check = partial(approval.settle, check)
+    elif rules.approve_above is not None and session.has_owner:
+        # The day's buys of a stock count together, or two halves would need no approval.
+        free = (rules.approve_above - room.spent_today(symbol)) / asked.quantity
+        if price > free:
+            return hold(session, asked, price, check)
+        limit = min(limit, round_down(Decimal(free)))
+    intent = session.sender.intent("buy", symbol, asked.quantity, asked.reason)
+    intent = replace(intent, type="limit", price=price, limit=limit, level=asked.stop)
+    session.unreported.open_receipt(intent.id)
+    return session.sender.buy(intent, check, partial(_check_buying_allowed, session))
 
 
 def _check_buying_allowed(session: OrderSession) -> None:
@@ -61,30 +74,12 @@ def _check_buying_allowed(session: OrderSession) -> None:
         raise GuardrailError("order_lock", f"The lock on {min(lost)} was lost.")
 
 
-def _committed(session: OrderSession) -> list[Commitment]:
-    def cost(order: Order) -> Decimal:
-        return order.amount or order.unfilled * (
-            order.limit_price or session.broker.price(order.symbol)
-        )
-
-    orders = session.recorder.state.open_orders("buy")
-    intents = (
-        each for each in session.recorder.portfolio.unresolved.values() if each.side == "buy"
-    )
-    return [
-        *(Commitment(each.symbol, cost(each)) for each in orders),
-        *(Commitment(each.symbol, each.quantity * (each.price or Decimal(0))) for each in intents),
-    ]
-
-
-def _check_on_tip(
-    facts: Callable[[list[str]], Buy], rules: TradingSettings, transaction: Transaction
-) -> None:
-    """Checks the rules on the commit being made, so that the research is saved with the buy."""
-    entries = (
-        transaction.log(rules.research_log).entries()
-        if transaction.read(rules.research_log)
-        else []
-    )
-    today = [without_markers(each.text) for each in entries if each.date == transaction.today]
-    guardrails.check_buy(facts(today), rules)
+def _check_research(symbol: str, rules: TradingSettings, transaction: Transaction) -> None:
+    """Checks the research on the commit being made, so that it is saved with the buy."""
+    if not rules.require_research:
+        return
+    log = transaction.log(rules.research_log) if transaction.read(rules.research_log) else None
+    entries = [each.entry for each in log.oldest_first] if log else []
+    taken_back = {each.amends for each in entries if each.status in (WITHDRAWN, UNDONE)}
+    today = (e for e in entries if e.date == transaction.today and e.id not in taken_back)
+    guardrails.check_research(symbol, [without_markers(each.text) for each in today], rules)

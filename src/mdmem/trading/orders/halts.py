@@ -1,9 +1,13 @@
-"""Halts and resumes buying. Neither needs the broker, or waits for an order."""
+"""Bars buying, by a halt or a block, and allows it again. None of this needs the broker."""
 
+import datetime as dt
+import re
+from dataclasses import replace
 from pathlib import Path
 
 from mdmem import clock
-from mdmem.errors import UndeliveredError
+from mdmem.document.fields.given import checked_fields
+from mdmem.errors import UndeliveredError, UsageError, did_you_mean, listed
 from mdmem.routines.nyse import NEW_YORK
 from mdmem.store.write.transaction import Transaction, new_id
 from mdmem.system import replace_file
@@ -49,6 +53,82 @@ def resume(memory: DeskMemory, settings: TradingSettings) -> str:
         mark.unlink(missing_ok=True)
     message = "Buying is resumed." if saved.value or marks else "Buying was not halted."
     return _delivered(message, "Other clones are still halted.", saved.undelivered)
+
+
+def block(
+    memory: DeskMemory, settings: TradingSettings, given: str, until: str | None, reason: str
+) -> str:
+    """Bars buying a stock or a sector. It never shortens a block that is there."""
+    name, now = _stock_or_sector(given, settings), clock.now(NEW_YORK).replace(microsecond=0)
+    day = checked_fields({"until": until}, now, now.date()).get("until")
+    last = dt.date.fromisoformat(day[:10]) if day else None
+    if last and last < now.date():
+        raise UsageError(f"Nothing was blocked: {last} is past.", code="bad-date")
+
+    def plan(transaction: Transaction) -> dt.date:
+        portfolio = Portfolio("", read_events(memory, transaction.tip))
+        ends = [e.until or dt.date.max for e in portfolio.blocks_on(now.date()) if e.symbol == name]
+        if (last or dt.date.max) > max(ends, default=dt.date.min):
+            safe = transaction.redacted(JOURNAL, " ".join(reason.split()))[:1000]
+            event = OrderEvent("blocked", now, new_id(), symbol=name, until=last, reason=safe)
+            log_events(transaction, [event], portfolio, settings.trade_log)
+        return max([last or dt.date.max, *ends])
+
+    saved = memory.save(plan, [settings.trade_log])
+    how_long = (
+        "until it is unblocked" if saved.value == dt.date.max else f"to the end of {saved.value}"
+    )
+    stocks = [symbol for symbol, sector in settings.sectors.items() if sector == name]
+    covers = (
+        f" That is {listed(stocks)}: a stock that [trading.sectors] lacks has no sector."
+        if stocks
+        else ""
+    )
+    message = f"{name} can't be bought {how_long}.{covers} Nothing is sold."
+    return _delivered(message, "Only in this clone so far.", saved.undelivered)
+
+
+def unblock(memory: DeskMemory, settings: TradingSettings, given: str) -> str:
+    memory.access.require_owner("lift a block")
+    now = clock.now(NEW_YORK).replace(microsecond=0)
+    memory.access.sync()
+
+    def plan(transaction: Transaction) -> str:
+        portfolio = Portfolio("", read_events(memory, transaction.tip))
+        blocks, wanted = portfolio.blocks_on(now.date()), given.strip().removeprefix("$").casefold()
+        if not (own := [each for each in blocks if each.symbol.casefold() == wanted]):
+            names = listed(sorted({each.symbol for each in blocks})) or "nothing"
+            raise UsageError(
+                f"{given[:40]!r} has no block. Blocked now: {names}.", code="bad-arguments"
+            )
+        ended = (
+            replace(e, kind="unblocked", time=now, until=None, reason="By a person.") for e in own
+        )
+        log_events(transaction, list(ended), portfolio, settings.trade_log)
+        sector = settings.sectors.get(own[0].symbol)
+        rest = (
+            f" Its sector, {sector}, still is." if any(e.symbol == sector for e in blocks) else ""
+        )
+        return f"{own[0].symbol} is no longer blocked.{rest}"
+
+    saved = memory.save(plan)
+    return _delivered(saved.value, "Other clones still have the block.", saved.undelivered)
+
+
+def _stock_or_sector(given: str, settings: TradingSettings) -> str:
+    """Tells a sector from a symbol, so that a sector's misspelt name blocks no stock instead."""
+    name, sectors = " ".join(given.split()).removeprefix("$"), set(settings.sectors.values())
+    if name.title() in sectors:
+        return name.title()
+    is_symbol = re.fullmatch(r"[A-Za-z][A-Za-z0-9]{0,4}(?:[./-][A-Za-z]{1,2})?", name)
+    if is_symbol and (name.isupper() or name.upper() in settings.sectors):
+        return name.upper()
+    raise UsageError(
+        f"{given[:40]!r} is no sector under [trading.sectors]. "
+        f"{did_you_mean(name.title(), sectors)} "
+        "For a stock, write its symbol in capitals.",
+        code="bad-arguments",
+    )
 
 
 def halt_reasons(memory: DeskMemory) -> list[str]:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from decimal import Decimal
 
 from mdmem.store.write.transaction import Transaction, new_id
 from mdmem.trading.brokers.base import (
@@ -40,12 +39,11 @@ class OrderSender:
         quantity: Shares,
         reason: str,
         rule: str = "",
-        price: Decimal | None = None,
     ) -> OrderEvent:
         """Makes the intent of an order at the market, under a new id."""
         now, order_id = self._recorder.state.account.time, OURS + new_id() + new_id()
         event = OrderEvent("intent", now, order_id, side=side, symbol=symbol, type="market")
-        return replace(event, quantity=quantity, price=price, rule=rule, reason=reason)
+        return replace(event, quantity=quantity, rule=rule, reason=reason)
 
     def buy(
         self,
@@ -65,9 +63,9 @@ class OrderSender:
             # Alpaca takes a buy against a fixed stop for a wash trade. It is put back afterwards.
             for stop in self._recorder.state.stops(intent.symbol):
                 if not stop.trail_percent:
-                    self._cancel_stop(stop)
+                    self.cancel_stop(stop)
         order = self._await_end(self._send(intent))
-        # What has not filled by now would later be bought at an unknown price, with no stop.
+        # What has not filled by now would later be bought with no stop.
         return order if order.ended else self._cancel(order)
 
     def sell(self, intent: OrderEvent) -> Order:
@@ -80,7 +78,7 @@ class OrderSender:
         with self._before_sending(intent):
             for stop in sorted(state.stops(symbol), key=lambda each: each.stop_price or 0):
                 if free < quantity:
-                    ended = self._cancel_stop(stop)
+                    ended = self.cancel_stop(stop)
                     free += ended.unfilled
                     quantity -= ended.filled - stop.filled  # Those are sold already.
             if quantity <= 0:
@@ -108,7 +106,7 @@ class OrderSender:
         """Sets a stop in the place of `old`. Gives None if that one has filled meanwhile."""
         self._recorder.save(intent)
         with self._before_sending(intent):
-            if old and self._cancel_stop(old).filled != old.filled:
+            if old and self.cancel_stop(old).filled != old.filled:
                 self._note_unsent(intent, "The old stop filled first.")
                 return None
         return self._send(intent)
@@ -125,7 +123,7 @@ class OrderSender:
     def _note_unsent(self, intent: OrderEvent, reason: str) -> None:
         self._recorder.note(replace(intent, kind="unsent", reason=reason))
 
-    def _cancel_stop(self, stop: Order) -> Order:
+    def cancel_stop(self, stop: Order) -> Order:
         if not (ended := self._cancel(stop)).ended:
             raise BrokerError(f"The broker has not cancelled the stop on {stop.symbol} yet.")
         return ended
@@ -139,9 +137,10 @@ class OrderSender:
 
     def _send(self, intent: OrderEvent) -> Order:
         side: Side = "buy" if intent.side == "buy" else "sell"
-        request = OrderRequest(
-            intent.id, side, intent.symbol, intent.quantity, intent.trail, intent.level
-        )
+        request = OrderRequest(intent.id, side, intent.symbol, intent.quantity)
+        if intent.type == "stop":
+            request = replace(request, trail_percent=intent.trail, stop_price=intent.level)
+        request = replace(request, limit_price=intent.limit)
         is_in_doubt = False
         for _ in range(_SENDS):
             try:

@@ -19,8 +19,9 @@ from mdmem.trading.desk_memory import DeskMemory
 from mdmem.trading.orders.sender import OrderSender
 from mdmem.trading.orders.unreported import UnreportedOrders
 from mdmem.trading.records.journal import JOURNAL
+from mdmem.trading.records.own_positions import require_own_positions
 from mdmem.trading.records.recorder import Recorder
-from mdmem.trading.settings import TradingSettings, home_settings
+from mdmem.trading.settings import REPLAY, TradingSettings, home_settings
 
 _LOCK_WAIT = 300
 
@@ -37,6 +38,11 @@ class OrderSession:
     locks: LockSet
     unreported: UnreportedOrders
 
+    @property
+    def has_owner(self) -> bool:
+        """Tells whether anyone could approve a buy, which no one can in a replay."""
+        return not self.memory.latest().node(REPLAY)
+
 
 @contextmanager
 def order_session(
@@ -49,6 +55,7 @@ def order_session(
             locks.acquire(_LOCK_WAIT, partial(is_unrecovered, home))
             sync(home)
             settings = home_settings(home, lenient=lenient)
+            require_own_positions(memory, settings)
             recorder = Recorder(memory, broker, settings)
             recorder.fetch_state()
             unreported.prune(recorder)

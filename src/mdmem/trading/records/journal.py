@@ -1,4 +1,4 @@
-"""Reads and writes the journal of every intent, result, refusal and halt."""
+"""Reads and writes the journal of every order, refusal, halt, block and corporate action."""
 
 import datetime as dt
 import re
@@ -35,19 +35,27 @@ Kind = Literal[
     "refused",
     "halted",
     "resumed",
+    "carried",
+    "held",
+    "blocked",
+    "unblocked",
+    "alerted",
+    "cleared",
 ]
 
 _VERSION = 1
 """An entry with no field `version` has this one. A field that is only added leaves it as it is."""
 _HEADER = b"# Orders\n\nWhat the desk meant to do, and what came of it. Only mdmem writes here.\n"
 _ACCOUNTS = ("simulated", "alpaca-paper", "alpaca-live")
+_TYPED = ("refused", "blocked", "unblocked")  # The kinds whose symbol no broker has seen.
 _FIELD = re.compile(r"(?m)^- ([a-z]+): (.*?)\r?$")
 _VALUES: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("kind", "account", "id", "side", "symbol", "type", "status"), str),
     "time": lambda text: dt.datetime.fromisoformat(text).astimezone(NEW_YORK),
     "quantity": shares,
-    **dict.fromkeys(("price", "trail", "level"), Decimal),
-    **dict.fromkeys(("rule", "reason"), str),
+    **dict.fromkeys(("price", "trail", "level", "limit", "amount"), Decimal),
+    "until": dt.date.fromisoformat,
+    **dict.fromkeys(("source", "outdated", "rule", "reason"), str),
 }
 
 
@@ -58,7 +66,7 @@ class OrderEvent:
     kind: Kind
     time: dt.datetime
     id: str
-    """That of the order, or else one of its own. To resume, that of the halt."""
+    """That of the order, or else one of its own. To end a halt, a block or an alert, theirs."""
     account: str = ""
     """Empty if it holds for all."""
     side: str = ""
@@ -66,10 +74,20 @@ class OrderEvent:
     type: str = ""
     status: str = ""
     quantity: Shares = 0
-    """Asked for; once ended, filled; if adjusted, now held."""
+    """Asked for; once ended, filled; if adjusted or carried, now held."""
     price: Decimal | None = None
     trail: Decimal | None = None
     level: Decimal | None = None
+    """A stop's price. For a buy or a position that is carried, the least that its stop may be."""
+    limit: Decimal | None = None
+    amount: Decimal | None = None
+    """If carried, the cash that was paid. If adjusted, the worth that an account wrongly gained."""
+    until: dt.date | None = None
+    """The last day of a block."""
+    source: str = ""
+    """The symbol from which a corporate action has carried a position."""
+    outdated: str = ""
+    """The ids of the stops whose prices are from before that action."""
     rule: str = ""
     """The guardrail that refused an order, or that called for it."""
     reason: str = ""
@@ -111,9 +129,7 @@ def without_secrets(transaction: Transaction, event: OrderEvent) -> OrderEvent:
     """Redacts the fields of an event that hold what someone typed, or a broker's message."""
     if event.kind == "started":  # Its reason is a list of order ids.
         return event
-    symbol = (
-        transaction.redacted(JOURNAL, event.symbol) if event.kind == "refused" else event.symbol
-    )
+    symbol = transaction.redacted(JOURNAL, event.symbol) if event.kind in _TYPED else event.symbol
     return replace(event, symbol=symbol, reason=transaction.redacted(JOURNAL, event.reason))
 
 
@@ -184,7 +200,7 @@ def _read(entry: Entry) -> _Reading:
     is_new_kind = kind not in get_args(Kind) and is_kind(kind) and "time" in fields
     if is_new_kind or (re.fullmatch(r"\d{1,9}", version) and int(version) > _VERSION):
         return _Reading(place, None, is_later=True)
-    free = ("reason", "symbol") if fields.get("kind") == "refused" else ("reason",)
+    free = ("reason", "symbol") if kind in _TYPED else ("reason",)
     whole = {name: text for name, text in fields.items() if name in free or REDACTED not in text}
     if whole == fields:
         return _Reading(place, _event(fields))

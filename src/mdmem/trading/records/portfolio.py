@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from mdmem.trading.brokers.base import CENT, Shares, round_up
+from mdmem.trading.brokers.base import CENT, Shares, Transfer, round_up
 from mdmem.trading.records.journal import OrderEvent
 
 
@@ -17,6 +17,12 @@ class Holding(NamedTuple):
     cost: Decimal = Decimal(0)
     gain: Decimal = Decimal(0)
     """From the part that has been sold."""
+    since: dt.date = dt.date.min
+    """The last day on which shares came in. No earlier corporate action applies to them."""
+
+    @property
+    def entry_price(self) -> Decimal:
+        return (self.cost / self.quantity).quantize(Decimal("1e-6"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +39,15 @@ class StopLevel(NamedTuple):
 
     price: Decimal
     trail: Decimal | None
+    why: str = ""
+    """A sentence on why a stop is owed, unless it is that the last one was lost."""
 
 
 class Portfolio:
     """Adds up one account's events into its holdings, open orders, trades and halts."""
 
     def __init__(self, account: str, events: Iterable[OrderEvent]) -> None:
-        self._account = account
+        self.account = account
         self._keys: set[str] = set()
         self.started: dt.datetime | None = None
         self.earlier: set[str] = set()
@@ -58,17 +66,41 @@ class Portfolio:
         """What each sale made."""
         self.trades: list[Trade] = []
         self.lost_stops: dict[str, StopLevel] = {}
-        """For each position, the highest stop that has ended and has not been put back."""
+        """For each position, the highest stop that has ended or is owed, and has not been set."""
         self.refusals: list[OrderEvent] = []
         self.halts: dict[str, OrderEvent] = {}
+        self.blocks: dict[str, OrderEvent] = {}
+        self.alerts: dict[str, OrderEvent] = {}
+        """What the desk could not put right, and the owner has to see to."""
+        self.held_buys: dict[str, OrderEvent] = {}
+        """The buys that were put before the owner, by their ids in the inbox."""
+        self.carried: dict[str, OrderEvent] = {}
+        """For each position that a corporate action has changed, the last such event."""
+        self.actions: list[OrderEvent] = []
+        self.outdated: dict[str, str] = {}
+        """The stops from before a corporate action, with the symbol that their shares have now."""
+        self.former: dict[str, str] = {}
+        """For each symbol that has taken the place of another, that other."""
+        self.distortions: list[Transfer] = []
+        """What the equity gained or lost only because the broker did not follow an action."""
         for event in events:
             self.add(event)
 
     def has(self, event: OrderEvent) -> bool:
         return event.key in self._keys
 
+    def names(self, symbol: str) -> list[str]:
+        """Lists a symbol, and then those that its shares had before."""
+        names = [symbol]
+        while (earlier := self.former.get(names[-1])) and earlier not in names:
+            names.append(earlier)
+        return names
+
+    def blocks_on(self, day: dt.date) -> list[OrderEvent]:
+        return [each for each in self.blocks.values() if day <= (each.until or day)]
+
     def add(self, event: OrderEvent) -> None:
-        if event.account not in ("", self._account) or self.has(event):
+        if event.account not in ("", self.account) or self.has(event):
             return
         self._keys.add(event.key)
         if event.kind in ("unsent", "open", "ended"):
@@ -106,13 +138,22 @@ class Portfolio:
                 self.refusals.append(event)
             case "halted" if not self.has(replace(event, kind="resumed")):
                 self.halts[event.id] = event
-            case "resumed":
-                self.halts.pop(event.id, None)
+            case "blocked" if not self.has(replace(event, kind="unblocked")):
+                self.blocks[event.id] = event
+            case "alerted" if not self.has(replace(event, kind="cleared")):
+                self.alerts[event.id] = event
+            case "resumed" | "unblocked" | "cleared":
+                for standing in (self.halts, self.blocks, self.alerts):
+                    standing.pop(event.id, None)
+            case "held":
+                self.held_buys[event.id] = event
+            case "carried":
+                self._carried(event)
 
     def _opened(self, event: OrderEvent) -> None:
         self.open[event.id] = event
         lost = self.lost_stops.get(event.symbol)
-        if lost and (event.side, event.type) == ("sell", "stop"):
+        if lost and (event.side, event.type) == ("sell", "stop") and event.id not in self.outdated:
             is_persons = event.id not in self.intents  # They have replaced it on purpose.
             if is_persons or not event.level or event.level >= lost.price:
                 del self.lost_stops[event.symbol]
@@ -121,15 +162,25 @@ class Portfolio:
         was = self.open.pop(event.id, None)
         if event.quantity and event.price:
             self._filled(event, event.price)
+            if (intent := self.intents.get(event.id)) and intent.side == "buy" and intent.level:
+                self._owe_stop(event.symbol, StopLevel(intent.level, None, "The buy asked for it."))
         level = event.level or (was and was.level)
         is_lost = (event.side, event.type) == ("sell", "stop") and event.status != "filled"
-        if is_lost and level and event.symbol in self.held and (was or event.status == "cancelled"):
-            lost = self.lost_stops.get(event.symbol)
-            if not lost or level > lost.price:
-                self.lost_stops[event.symbol] = StopLevel(level, event.trail)
+        if (
+            is_lost
+            and level
+            and event.id not in self.outdated
+            and (was or event.status == "cancelled")
+        ):
+            self._owe_stop(event.symbol, StopLevel(level, event.trail))
+
+    def _owe_stop(self, symbol: str, level: StopLevel) -> None:
+        lost = self.lost_stops.get(symbol)
+        if symbol in self.held and (not lost or level.price > lost.price):
+            self.lost_stops[symbol] = level
 
     def _filled(self, event: OrderEvent, price: Decimal) -> None:
-        held, cost, gain = self.held.get(event.symbol, Holding())
+        held, cost, gain, since = self.held.get(event.symbol, Holding())
         change = event.quantity if event.side == "buy" else -event.quantity
         if change < 0 < held:
             sold = min(event.quantity, held)
@@ -137,18 +188,59 @@ class Portfolio:
             cost, gain = cost - cost / held * sold, gain + self.gains[event.id]
             if sold == held:
                 self.trades.append(Trade(event.symbol, event.time.date(), gain))
+                self.carried.pop(event.symbol, None)
         elif change > 0:
             cost = cost + price * change if held >= 0 else price * (held + change)
-        self._hold(event.symbol, Holding(held + change, cost, gain))
+            since = event.time.date()
+            if not held:
+                self.carried.pop(event.symbol, None)
+        self._hold(event.symbol, Holding(held + change, cost, gain, since))
 
     def _adjusted(self, event: OrderEvent) -> None:
-        held, cost, gain = self.held.get(event.symbol, Holding())
+        held, cost, gain, since = self.held.get(event.symbol, Holding())
         now = (event.price or Decimal(0)) * event.quantity
-        self._hold(event.symbol, Holding(event.quantity, now, gain))
-        # After a split the same money is in more shares, and the old level would sell them all.
-        if (lost := self.lost_stops.get(event.symbol)) and abs(now - cost) <= cost / 20:
+        if event.amount:  # The same shares are meant, so a further action still applies.
+            self.distortions.append(Transfer(event.time.date(), event.amount))
+        since = since if event.amount and held else event.time.date()
+        self._hold(event.symbol, Holding(event.quantity, now, gain, since))
+        # With the same money in more shares, the old level would sell them all.
+        lost = self.lost_stops.get(event.symbol)
+        if lost and not event.amount and abs(now - cost) <= cost / 20:
             level = lost.price * held / event.quantity
             self.lost_stops[event.symbol] = lost._replace(price=round_up(level))
+        if event.level:
+            self._owe_stop(event.symbol, StopLevel(event.level, None, "The positions file had it."))
+
+    def _carried(self, event: OrderEvent) -> None:
+        """Moves a position to its shares, its entry price and its stop after a corporate action."""
+        old, sale = self.held.get(event.source, Holding()), self.deferred.get(event.source)
+        self._hold(event.source, Holding())
+        self.carried.pop(event.source, None)
+        self.actions.append(event)
+        self.outdated |= dict.fromkeys(event.outdated.split(), event.symbol)
+        cost, gain = (event.price or Decimal(0)) * event.quantity, old.gain
+        if event.amount or not event.quantity:
+            self.gains[event.id] = ((event.amount or 0) + cost - old.cost).quantize(CENT)
+            gain += self.gains[event.id]
+        if not event.quantity:
+            self.trades.append(Trade(event.source, event.time.date(), gain))
+            return
+        other = self.held.get(event.symbol, Holding())
+        if not event.source and other.since >= event.time.date():
+            other = Holding()  # These are the same shares, which came before their worth was known.
+        since = max(other.since, old.since if event.source else event.time.date())
+        merged = Holding(
+            other.quantity + event.quantity, other.cost + cost, other.gain + gain, since
+        )
+        self._hold(event.symbol, merged)
+        self.carried[event.symbol] = event
+        if event.source not in ("", event.symbol):
+            self.former[event.symbol] = event.source
+        if event.level:
+            self._owe_stop(event.symbol, StopLevel(event.level, event.trail, event.reason))
+        if sale and old.quantity:
+            quantity = int(sale.quantity * event.quantity / Decimal(old.quantity))
+            self.deferred[event.symbol] = replace(sale, symbol=event.symbol, quantity=quantity)
 
     def _hold(self, symbol: str, holding: Holding) -> None:
         self.held[symbol] = holding

@@ -2,14 +2,14 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 
 from mdmem.document.encoding import lines_of, newline_of, with_newline
 from mdmem.document.log.escape import as_one_line
 from mdmem.document.markdown.tables import cells, is_delimiter_row, table_header
-from mdmem.trading.brokers.base import Position, dollars, format_price
+from mdmem.trading.brokers.base import Position, dollars, format_price, format_stop, shares
 from mdmem.trading.records.broker_state import BrokerState
 
 _COLUMNS = {
@@ -29,8 +29,13 @@ _SYMBOL = re.compile(r"[A-Z][A-Z0-9./]*")
 _Row = dict[str, str]
 
 
-def corrected(text: str, state: BrokerState, theses: dict[str, str]) -> tuple[str, list[str]]:
-    """Gives the file's new text, and how its rows differed. `theses` fill the rows with none."""
+def corrected(
+    text: str, state: BrokerState, theses: Mapping[str, str], former: Mapping[str, Sequence[str]]
+) -> tuple[str, list[str]]:
+    """Gives the file's new text, and how its rows differed.
+
+    `theses` fill the rows with none. A position takes over the row of any of its `former` symbols.
+    """
     before, header, rows, after = _split(with_newline(text, "\n"))
     # A pipe that the agent typed in its text has made one more cell than the table has.
     last = len(header) - 1
@@ -43,12 +48,11 @@ def corrected(text: str, state: BrokerState, theses: dict[str, str]) -> tuple[st
     names += header[len(names) :]
     old = [dict(zip(names, row, strict=False)) for row in rows]
     held = _by_symbol(old)
-    new = [
-        held.get(symbol, {})
-        | _figures(position, state)
-        | {"Thesis": held.get(symbol, {}).get("Thesis") or _cell(theses.get(symbol, ""))}
-        for symbol, position in state.positions.items()
-    ]
+    new = []
+    for symbol, position in state.positions.items():
+        row = next(filter(None, map(held.get, (symbol, *former.get(symbol, ())))), {})
+        thesis = row.get("Thesis") or _cell(theses.get(symbol, ""))
+        new.append(row | _figures(position, state) | {"Thesis": thesis})
     lines = (
         "| " + " | ".join(row.get(name, "") for name in names) + " |\n"
         for row in (*new, *(r for r in old if _is_note(r)))
@@ -77,6 +81,22 @@ def stated_figures(text: str) -> tuple[dt.date, Decimal, Decimal] | None:
 def stated_positions(text: str) -> tuple[list[str], list[list[str]]]:
     """Reads the header and the rows of the table of positions."""
     return _split(with_newline(text, "\n"))[1:3]
+
+
+def stated_holdings(text: str) -> dict[str, tuple[Position, Decimal | None]]:
+    """Reads each position that the file has, with the price of its stop if it gives one."""
+    header, rows = stated_positions(text)
+    found = {}
+    for symbol, row in _by_symbol(
+        [dict(zip(map(_name, header), r, strict=False)) for r in rows]
+    ).items():
+        entry, price = (_number(row.get(name, "")) or Decimal(0) for name in ("Entry", "Price"))
+        count = shares(_number(row.get("Shares", "")) or 0)
+        level = re.search(r"(?<![\d.,])\d[\d,]*(?:\.\d+)?(?![\d.,]* ?%)", row.get("Stop", ""))
+        position = Position(symbol, count, entry, price or entry, is_priced=bool(entry and price))
+        if count:
+            found[symbol] = position, _number(level[0]) if level else None
+    return found
 
 
 def _split(text: str) -> tuple[str, list[str], list[list[str]], str]:
@@ -139,8 +159,7 @@ def _is_note(row: _Row) -> bool:
 
 def _figures(position: Position, state: BrokerState) -> _Row:
     stops = [
-        (format_price(each.stop_price) if each.stop_price else "")
-        + (f" trailing {each.trail_percent.normalize():f}%" if each.trail_percent else "")
+        "suspended" if each.is_suspended else format_stop(each).removeprefix("$").replace(",", "")
         for each in state.stops(position.symbol)
     ]
     if any(each.type == "market" for each in state.open_orders("sell", position.symbol)):

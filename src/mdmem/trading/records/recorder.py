@@ -8,10 +8,12 @@ from mdmem.store.write.policy import is_blocked
 from mdmem.store.write.transaction import Transaction
 from mdmem.trading.brokers.base import Broker, Order
 from mdmem.trading.desk_memory import DeskMemory
-from mdmem.trading.records.broker_state import BrokerState, fetch_state, order_event
+from mdmem.trading.records.broker_state import BrokerState, order_event
+from mdmem.trading.records.catch_up import fetch_state
+from mdmem.trading.records.corporate_actions import Announcements
 from mdmem.trading.records.journal import JOURNAL, OrderEvent, read_events, record, without_secrets
 from mdmem.trading.records.portfolio import Portfolio
-from mdmem.trading.records.positions_file import corrected
+from mdmem.trading.records.positions_file import corrected, stated_holdings
 from mdmem.trading.records.trade_log import entry_for
 from mdmem.trading.settings import TradingSettings
 
@@ -26,6 +28,7 @@ class Recorder:
     def __init__(self, memory: DeskMemory, broker: Broker, settings: TradingSettings) -> None:
         self._memory, self._broker, self._settings = memory, broker, settings
         self._unsaved: list[OrderEvent] = []
+        self._announcements = Announcements(broker)
         self.logged: dict[str, tuple[OrderEvent, str]] = {}
         """Each event that has gone into the trade log, with a sentence on it, by its key."""
         self.corrections: list[str] = []
@@ -46,8 +49,26 @@ class Recorder:
         )
 
     def fetch_state(self) -> BrokerState:
-        self.state = fetch_state(self._broker, self.portfolio, self._unsaved)
+        is_first = not self.portfolio.started
+        self.state = fetch_state(self._broker, self._announcements, self.portfolio, self._unsaved)
+        if is_first:
+            self._take_over_stops()
         return self.state
+
+    def _take_over_stops(self) -> None:
+        """Keeps the stops that only the positions file has, when the desk starts on an account."""
+        text = self._memory.latest().text_if_any(self._settings.positions) or ""
+        levels = {
+            symbol: level
+            for symbol, (_, level) in stated_holdings(text).items()
+            if symbol in self.state.positions and not self.state.stops(symbol)
+            if level and level < self.state.positions[symbol].price
+        }
+        self._unsaved[:] = [
+            replace(each, level=levels.get(each.symbol)) if each.kind == "adjusted" else each
+            for each in self._unsaved
+        ]
+        self.reread()
 
     def note(self, event: OrderEvent) -> None:
         event = replace(event, account=self._broker.name)
@@ -95,10 +116,15 @@ class Recorder:
         if is_blocked(transaction.tip, path):
             return ["is a link or a folder, so it was not corrected."]
         stored = as_text(path, transaction.read(path))
-        buys = (each for each in self.portfolio.intents.values() if each.side == "buy")
-        reasons = {e.symbol: e.reason for e in buys if e.symbol in self.state.positions}
-        theses = {symbol: transaction.redacted(path, reason) for symbol, reason in reasons.items()}
-        text, differences = corrected(stored.text, self.state, theses)
+        portfolio = self.portfolio
+        reasons = {symbol: each.reason for symbol, each in portfolio.carried.items()}
+        reasons |= {e.symbol: e.reason for e in portfolio.intents.values() if e.side == "buy"}
+        names = {symbol: portfolio.names(symbol) for symbol in self.state.positions}
+        theses = {
+            symbol: transaction.redacted(path, next(filter(None, map(reasons.get, each[::-1])), ""))
+            for symbol, each in names.items()
+        }
+        text, differences = corrected(stored.text, self.state, theses, names)
         if text != stored.text:
             transaction.put(path, stored.encode(text))
             transaction.report.wrote.add(path)

@@ -15,10 +15,14 @@ _STATES = {
 
 
 def effects_of(events: Sequence[OrderEvent]) -> Iterator[Effect]:
-    """Yields each halt, and then each refusal and how far each order has got."""
-    last = {each.id: each for each in events if each.kind not in ("told", "resumed")}.values()
+    """Yields each halt and alert, and then each refusal and how far each order has got."""
+    last = {
+        each.id: each for each in events if each.kind not in ("told", "resumed", "cleared")
+    }.values()
     for halt in (each for each in last if each.kind == "halted"):
         yield Effect(f"Halted buying: {halt.reason.removesuffix('.')}.", needs_owner=True)
+    for alert in (each for each in last if each.kind == "alerted"):
+        yield Effect(f"{alert.symbol}: {alert.reason}", needs_owner=True)
     yield from map(Effect, filter(None, map(_in_words, last)))
 
 
@@ -29,6 +33,8 @@ def _in_words(event: OrderEvent) -> str | None:
         verb = "Bought" if event.side == "buy" else "A stop sold" if is_stop else "Sold"
         what = f"{event.quantity} {event.symbol} at ${format_price(event.price)}"
         return f"{verb} {what}, for {dollars(event.quantity * event.price)}."
+    if event.kind == "blocked":
+        return f"Blocked {event.symbol}{f' until {event.until}' if event.until else ''}."
     if event.kind == "refused":
         return f"{order} was refused ({event.rule})."
     if event.kind == "unsent":

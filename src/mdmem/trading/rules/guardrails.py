@@ -1,17 +1,17 @@
 """Checks a buy against the guardrails. None of them applies to a sale."""
 
-import datetime as dt
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import NamedTuple
 
 from mdmem.errors import MdmemError
-from mdmem.trading.brokers.base import dollars
+from mdmem.trading.brokers.base import dollars, format_price, round_down, round_up
 from mdmem.trading.records.broker_state import IN_FLIGHT, BrokerState, monday_of
-from mdmem.trading.records.portfolio import Portfolio
+from mdmem.trading.rules.decisions import decided_buys
+from mdmem.trading.rules.room import Room
 from mdmem.trading.settings import TradingSettings
+
+_MARGIN = Decimal("1.005")
 
 
 class GuardrailError(MdmemError):
@@ -23,25 +23,16 @@ class GuardrailError(MdmemError):
         self.rule, self.why = rule, why
 
 
-class Commitment(NamedTuple):
-    """Holds the cost of a buy that has not filled yet."""
-
-    symbol: str
-    cost: Decimal
-
-
 @dataclass(frozen=True, slots=True)
 class Buy:
-    """Holds a buy, and all that the rules need to know about it."""
+    """Holds a buy that is asked for."""
 
     symbol: str
     quantity: int
-    price: Decimal
-    state: BrokerState
-    portfolio: Portfolio
-    committed: Sequence[Commitment]
-    research: Sequence[str]
-    """The texts of today's entries."""
+    reason: str
+    limit: Decimal | None = None
+    """The most that the caller would pay."""
+    stop: Decimal | None = None
 
 
 def check_halt(reasons: Sequence[str]) -> None:
@@ -56,20 +47,56 @@ def check_halt(reasons: Sequence[str]) -> None:
 def check_market(state: BrokerState, symbol: str, is_stock: bool) -> None:
     """Checks the rules that need no price, since there may be none."""
     if not is_stock:
-        raise GuardrailError("stocks_only", f"{symbol} is not a stock that the broker lists.")
+        raise GuardrailError("stocks_only", f"{symbol} is not a stock that the broker trades.")
     if not state.account.market_open:
         when = f"{state.account.time:%A %Y-%m-%d %H:%M}"
         raise GuardrailError("market_open", f"The market is closed. It is {when} in New York.")
 
 
-def check_buy(buy: Buy, rules: TradingSettings) -> None:
-    for check in (_pending, _leaving, _counts, _money, _day_trades, _research, _sector):
-        for refusal in check(buy, rules):
+def checked_limit(buy: Buy, price: Decimal, room: Room, rules: TradingSettings) -> Decimal:
+    """Checks a buy at `price`, and gives its order's limit, at which it still breaks no cap."""
+    for check in (_blocked, _pending, _leaving, _counts, _money, _sector, _own_prices):
+        for refusal in check(buy, price, room, rules):
             raise refusal
+    held, pending = room.shares_of(buy.symbol), room.pending_for(buy.symbol)
+    caps = ((room.per_position - pending) / (held + buy.quantity), room.cash / buy.quantity)
+    return round_down(min(buy.limit or with_margin(price), *caps))
 
 
-def _pending(buy: Buy, rules: TradingSettings) -> Iterator[GuardrailError]:
-    for intent in buy.portfolio.unresolved.values():
+def with_margin(price: Decimal) -> Decimal:
+    """Gives a limit that is far enough above the price to fill at once."""
+    return round_up(price * _MARGIN)
+
+
+def check_research(symbol: str, entries: Sequence[str], rules: TradingSettings) -> None:
+    """Refuses a buy unless today's `entries`, oldest first, have decided on it."""
+    if rules.require_research and symbol not in (decided := decided_buys(entries)):
+        found = (
+            f"decides to buy only {', '.join(sorted(decided))}"
+            if decided
+            else "decides to buy nothing"
+        )
+        raise GuardrailError(
+            "require_research",
+            f"Today's research in {rules.research_log} {found if entries else 'is missing'}. A buy "
+            f"needs a line `Decision: BUY {symbol}: reason` there, that no later entry takes back.",
+        )
+
+
+_Refusals = Iterator[GuardrailError]
+
+
+def _blocked(buy: Buy, price: Decimal, room: Room, rules: TradingSettings) -> _Refusals:
+    names = {*room.portfolio.names(buy.symbol), room.sector_of(buy.symbol)}
+    for block in (each for each in room.blocks if each.symbol in names):
+        until = f" until the end of {block.until}" if block.until else ""
+        yield GuardrailError(
+            "block", f"{block.symbol} is blocked{until}. Only the owner lifts that."
+        )
+
+
+def _pending(buy: Buy, price: Decimal, room: Room, rules: TradingSettings) -> _Refusals:
+    for intent in room.portfolio.unresolved.values():
         if (intent.side, intent.symbol) == ("buy", buy.symbol):
             yield GuardrailError(
                 "order_in_flight",
@@ -79,99 +106,73 @@ def _pending(buy: Buy, rules: TradingSettings) -> Iterator[GuardrailError]:
             )
 
 
-def _leaving(buy: Buy, rules: TradingSettings) -> Iterator[GuardrailError]:
-    if (lost := buy.portfolio.lost_stops.get(buy.symbol)) and buy.price <= lost.price:
+def _leaving(buy: Buy, price: Decimal, room: Room, rules: TradingSettings) -> _Refusals:
+    if doubt := room.state.doubts.get(buy.symbol):
+        yield GuardrailError("corporate_action", doubt.why)
+    if (lost := room.portfolio.lost_stops.get(buy.symbol)) and price <= lost.price:
         yield GuardrailError(
             "lost_stop",
-            f"At {dollars(buy.price)}, {buy.symbol} is under its stop of {dollars(lost.price)}, "
+            f"At {dollars(price)}, {buy.symbol} is under its stop of {dollars(lost.price)}, "
             "so the position is being sold.",
         )
 
 
-def _counts(buy: Buy, rules: TradingSettings) -> Iterator[GuardrailError]:
-    state = buy.state
-    held = {*state.positions, *(each.symbol for each in buy.committed)}
-    if buy.symbol not in held and len(held) >= rules.max_positions:
+def _counts(buy: Buy, price: Decimal, room: Room, rules: TradingSettings) -> _Refusals:
+    if buy.symbol not in room.symbols and len(room.symbols) >= rules.max_positions:
         yield GuardrailError(
             "max_positions",
-            f"The desk has {len(held)} positions, counting open orders, and may have "
+            f"The desk has {len(room.symbols)} positions, counting open orders, and may have "
             f"{rules.max_positions}.",
         )
-    monday = monday_of(state.account.time)
-    buys = (each for each in state.orders if each.side == "buy")
-    count = sum(not o.ended or (bool(o.filled) and o.ended >= monday) for o in buys)
-    count += sum(each.side == "buy" for each in buy.portfolio.unresolved.values())
-    if count >= rules.max_trades_per_week:
+    if room.buys >= rules.max_trades_per_week:
         yield GuardrailError(
             "max_trades_per_week",
-            f"The desk has made {count} buys since {monday:%Y-%m-%d}, counting open orders, and "
-            f"may make {rules.max_trades_per_week} a week.",
+            f"The desk has made {room.buys} buys since "
+            f"{monday_of(room.state.account.time):%Y-%m-%d}, "
+            f"counting open orders, and may make {rules.max_trades_per_week} a week.",
         )
 
 
-def _money(buy: Buy, rules: TradingSettings) -> Iterator[GuardrailError]:
-    account, cost = buy.state.account, buy.price * buy.quantity
-    position = buy.state.positions.get(buy.symbol)
-    held = buy.price * position.quantity if position else 0
-    held += sum(each.cost for each in buy.committed if each.symbol == buy.symbol)
-    limit = account.equity * rules.max_position_percent / 100
-    cash = account.cash - sum(each.cost for each in buy.committed)
-    most = (
-        f"At {dollars(buy.price)}, at most {max(int(min(limit - held, cash) / buy.price), 0)} fit."
-    )
-    if held + cost > limit:
+def _money(buy: Buy, price: Decimal, room: Room, rules: TradingSettings) -> _Refusals:
+    shares, pending = room.shares_of(buy.symbol), room.pending_for(buy.symbol)
+    cost, top = price * buy.quantity, buy.limit or with_margin(price)
+    fit = max(int(min((room.per_position - pending) / top - shares, room.cash / top)), 0)
+    most = f"At up to {dollars(top)} a share, at most {fit} fit."
+    if (total := price * shares + pending + cost) > room.per_position:
         yield GuardrailError(
             "max_position_percent",
-            f"{buy.symbol} would come to {dollars(held + cost)}, and {rules.max_position_percent}% "
-            f"of the equity of {dollars(account.equity)} is {dollars(limit)}. {most}",
+            f"{buy.symbol} would come to {dollars(total)}, and "
+            f"{rules.max_position_percent}% of the "
+            f"equity of {dollars(room.state.account.equity)} is "
+            f"{dollars(room.per_position)}. {most}",
         )
-    if cost > cash:
+    if cost > room.cash:
         yield GuardrailError(
             "cash",
-            f"It would cost {dollars(cost)}, and the cash less open orders is {dollars(cash)}. "
+            f"It would cost {dollars(cost)}, and the cash less open orders is "
+            f"{dollars(room.cash)}. "
             f"{most}",
         )
 
 
-def _day_trades(buy: Buy, rules: TradingSettings) -> Iterator[GuardrailError]:
-    account = buy.state.account
-    if (
-        account.equity < rules.day_trade_equity
-        and (account.day_trades or 0) >= rules.max_day_trades
-    ):
-        yield GuardrailError(
-            "max_day_trades",
-            f"The account has {account.day_trades} day trades in 5 trading days. With its equity "
-            f"of {dollars(account.equity)} under {dollars(rules.day_trade_equity)}, it has to have "
-            f"fewer than {rules.max_day_trades}.",
+def _sector(buy: Buy, price: Decimal, room: Room, rules: TradingSettings) -> _Refusals:
+    if why := room.closed_sectors.get(room.sector_of(buy.symbol) or ""):
+        yield GuardrailError("sector_losses", why)
+
+
+def _own_prices(buy: Buy, price: Decimal, room: Room, rules: TradingSettings) -> _Refusals:
+    if buy.limit and price > buy.limit:
+        why = (
+            f"{buy.symbol} is at ${format_price(price)}, over the limit of "
+            f"${format_price(buy.limit)}."
         )
-
-
-def _research(buy: Buy, rules: TradingSettings) -> Iterator[GuardrailError]:
-    # In capitals and on its own: ALL, IT and ON are symbols, and BRK is not BRK.B.
-    named = re.compile(
-        rf"(?<![A-Za-z0-9])(?<![A-Z][.&]){re.escape(buy.symbol)}(?![A-Za-z0-9]|[.&][A-Z]\b)"
-    )
-    if rules.require_research and not any(map(named.search, buy.research)):
+        yield GuardrailError("limit", f"{why} The desk leaves no buy waiting.")
+    nearest = min(rules.min_stop_percent, rules.stop_percent)
+    low, high = (price * (100 - each) / 100 for each in (rules.stop_percent, nearest))
+    if buy.stop and not round_down(low) <= buy.stop <= round_down(high):
         yield GuardrailError(
-            "require_research",
-            f"Of the {len(buy.research)} entries that are saved in {rules.research_log} for "
-            f"today, none names {buy.symbol}.",
+            "stop",
+            f"A stop has to be {nearest}% to {rules.stop_percent}% under the price of "
+            f"${format_price(price)}: from ${format_price(round_down(low))} to "
+            f"${format_price(round_down(high))}, and not ${format_price(buy.stop)}.",
         )
-
-
-def _sector(buy: Buy, rules: TradingSettings) -> Iterator[GuardrailError]:
-    sector, count = rules.sectors.get(buy.symbol), rules.sector_losses
-    if not sector or not count:
-        return
-    last = [each for each in buy.portfolio.trades if rules.sectors.get(each.symbol) == sector][
-        -count:
-    ]
-    if len(last) == count and all(each.gain < 0 for each in last):
-        until = last[-1].closed + dt.timedelta(min(rules.sector_pause_days, 36_500))
-        if buy.state.account.time.date() < until:
-            losses = ", ".join(f"{each.symbol} {dollars(each.gain)}" for each in last)
-            yield GuardrailError(
-                "sector_losses",
-                f"{sector} is closed until {until}, after {count} losses in a row: {losses}.",
-            )

@@ -1,6 +1,7 @@
 """Decides what has to be done next to protect a position."""
 
-from collections.abc import Sequence
+import datetime as dt
+from collections.abc import Collection, Sequence
 from decimal import ROUND_DOWN, Decimal
 from typing import NamedTuple
 
@@ -16,6 +17,17 @@ from mdmem.trading.brokers.base import (
 )
 from mdmem.trading.records.portfolio import StopLevel
 from mdmem.trading.settings import TradingSettings
+
+_RENEWAL = dt.timedelta(days=14)
+_LAST_RENEWAL = dt.timedelta(days=4)  # From here on, even while the market is closed.
+
+
+class TakeOff(NamedTuple):
+    """Calls for cancelling a stop, so that another is set in its place."""
+
+    stop: Order
+    rule: str
+    reason: str
 
 
 class Sell(NamedTuple):
@@ -39,6 +51,20 @@ class SetStop(NamedTuple):
     """The other kind of stop, should the broker refuse this one."""
 
 
+def unfit_stop(
+    stops: Sequence[Order], outdated: Collection[str], today: dt.date, *, may_improve: bool
+) -> TakeOff | None:
+    """Finds a stop that would sell at a wrong price, or can't sell, or is about to expire."""
+    for stop in (each for each in stops if not each.is_ending):
+        if stop.id in outdated:
+            return TakeOff(stop, "corporate_action", "Its stop was from before a corporate action.")
+        if stop.is_suspended:
+            return TakeOff(stop, "lost_stop", "The broker had suspended its stop.")
+        if stop.expires and stop.expires - today <= (_RENEWAL if may_improve else _LAST_RENEWAL):
+            return TakeOff(stop, "renewal", f"Its stop was to expire on {stop.expires}.")
+    return None
+
+
 def next_step(
     position: Position,
     sales: Sequence[Order],
@@ -56,13 +82,11 @@ def next_step(
         return None
     if not position.is_priced:
         trail, level = (None, round_up(lost.price)) if lost else (rules.stop_percent, None)
-        return SetStop(free, trail, level, "stop_percent", "It had no stop.") if free > 0 else None
+        return SetStop(free, trail, level, *_why_new(lost)) if free > 0 else None
     # After hours, no stop is taken off: the cancel could hang, and a new trail would be stale.
     if lost and price <= lost.price and may_sell and (market_open or free > 0):
-        why = (
-            f"Its stop at ${format_price(lost.price)} was lost, "
-            f"and the price is ${format_price(price)}."
-        )
+        was, how = format_price(round_down(lost.price)), "is due" if lost.why else "was lost"
+        why = f"Its stop at ${was} {how}, and the price is ${format_price(price)}."
         return Sell("lost_stop", why, None if market_open else free)
     may_improve = may_improve and market_open
     if may_sell and may_improve and position.change <= -rules.cut_percent:
@@ -86,16 +110,19 @@ def _new(
 ) -> SetStop:
     trail = _trail(position, rules, floor.trail if floor else None)
     least = floor.price if floor else Decimal(0)
-    why = (
-        ("lost_stop", f"Its stop at ${format_price(least)} had been taken off.")
-        if floor
-        else ("stop_percent", "It had no stop.")
-    )
+    why = _why_new(floor)
     trailing = SetStop(free, trail, None, *why)
     fixed = SetStop(free, *_no_lower(position.price, trail, least, False), *why)
     if not floor or _no_lower(position.price, trail, least, market_open)[0]:
         return trailing._replace(otherwise=fixed)
     return fixed._replace(otherwise=trailing)
+
+
+def _why_new(floor: StopLevel | None) -> tuple[str, str]:
+    if not floor:
+        return "stop_percent", "It had no stop."
+    was = format_price(round_down(floor.price))
+    return "lost_stop", floor.why or f"Its stop at ${was} had been taken off."
 
 
 def _better(

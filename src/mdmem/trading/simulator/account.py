@@ -7,16 +7,18 @@ from decimal import Decimal
 from mdmem.routines.nyse import NEW_YORK, OPEN, closing_time
 from mdmem.trading.brokers.base import (
     CENT,
+    Bar,
     Order,
     OrderRequest,
     Position,
     RejectedError,
     Shares,
     dollars,
+    round_down,
     tick,
 )
-from mdmem.trading.simulator.price_csv import Bar
 from mdmem.trading.simulator.prices import Prices, has_closed
+from mdmem.trading.simulator.splits import Split
 
 
 class SimulatedAccount:
@@ -28,6 +30,7 @@ class SimulatedAccount:
         self.orders: dict[str, Order] = {}
         self._held: dict[str, tuple[Shares, Decimal]] = {}  # The shares, and what they cost.
         self._next_session: dict[str, dt.date] = {}  # For each open order, the first not yet seen.
+        self._splits = list(prices.splits)  # Those that are still to come.
 
     def submit(self, request: OrderRequest, now: dt.datetime) -> Order:
         """Places an order. A sale that comes while the market is closed waits for the open."""
@@ -60,7 +63,32 @@ class SimulatedAccount:
             self.orders[order_id] = replace(self.orders[order_id], status="cancelled", ended=now)
 
     def advance(self, now: dt.datetime) -> None:
-        """Trails and fills the orders. In each session the low is taken to come before the high."""
+        """Trails and fills the orders, and splits the shares, up to a moment."""
+        while self._splits and self._splits[0].date <= now.astimezone(NEW_YORK).date():
+            split = self._splits.pop(0)
+            start = dt.datetime.combine(split.date, dt.time(), NEW_YORK)
+            self._work_orders(start - dt.timedelta(seconds=1))
+            self._split(split, start)
+        self._work_orders(now)
+
+    def _split(self, split: Split, now: dt.datetime) -> None:
+        """Splits a holding and its open orders, and pays out any fraction of a share."""
+        if not (holding := self._held.pop(split.symbol, None)):
+            return
+        exact, price = _times(holding[0], split), self._prices.latest(split.symbol, now).close
+        self.cash += (exact % 1 * price).quantize(CENT)
+        if exact >= 1:
+            self._held[split.symbol] = int(exact), holding[1] * int(exact) / exact
+        for order in [self.orders[each] for each in self._next_session]:
+            if order.symbol == split.symbol:
+                level = order.stop_price and round_down(order.stop_price / split.ratio)
+                quantity = int(_times(order.quantity, split))
+                self.orders[order.id] = replace(order, quantity=quantity, stop_price=level)
+                if not quantity:
+                    self.cancel(order.id, now)
+
+    def _work_orders(self, now: dt.datetime) -> None:
+        """Goes through the sessions. In each, the low is taken to come before the high."""
         for order_id, since in list(self._next_session.items()):
             for bar in self._prices.known(self.orders[order_id].symbol, now, since):
                 if self._fills(self.orders[order_id], bar):
@@ -84,18 +112,6 @@ class SimulatedAccount:
         value = sum(each.price * each.quantity for each in self.positions(now))
         return (self.cash + value).quantize(CENT)
 
-    def day_trades(self, since: dt.date) -> int:
-        """Counts the times that a symbol was bought, and then sold on the same day."""
-        bought, count = set(), 0
-        fills = ((each.ended, each) for each in self.orders.values() if each.filled and each.ended)
-        for when, order in sorted(fills, key=lambda fill: fill[0]):
-            if when.date() >= since and order.side == "buy":
-                bought.add((when.date(), order.symbol))
-            elif (when.date(), order.symbol) in bought:
-                bought.remove((when.date(), order.symbol))
-                count += 1
-        return count
-
     def _check(self, request: OrderRequest, price: Decimal, is_trading: bool) -> None:
         symbol, quantity = request.symbol, request.quantity
         if quantity <= 0 or not isinstance(quantity, int):
@@ -104,6 +120,8 @@ class SimulatedAccount:
             raise RejectedError(
                 f"{symbol} is not trading now. The market is open from 09:30 to 16:00 in New York."
             )
+        if request.limit_price and price > request.limit_price:
+            raise RejectedError(f"The price of {symbol}, {price}, is over the limit.")
         if request.side == "buy" and price * quantity > self.cash:
             raise RejectedError(
                 f"{quantity} {symbol} would cost {dollars(price * quantity)}, and the account has "
@@ -137,6 +155,10 @@ class SimulatedAccount:
         self.orders[order.id] = replace(
             order, status="filled", filled=order.quantity, fill_price=price, ended=when
         )
+
+
+def _times(quantity: Shares, split: Split) -> Decimal:
+    return (quantity * split.ratio).quantize(Decimal("1e-6"))
 
 
 def _trailed(order: Order, high: Decimal) -> Order:

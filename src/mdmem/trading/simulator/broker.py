@@ -1,7 +1,7 @@
 """Simulates a broker. Its account is a log of requests in the repo, so any clone has it."""
 
 import datetime as dt
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 
 from mdmem import clock
@@ -15,8 +15,10 @@ from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.write.transaction import Transaction
 from mdmem.trading.brokers.base import (
     Account,
+    Bar,
     Broker,
     Close,
+    CorporateAction,
     Order,
     OrderRequest,
     Position,
@@ -57,14 +59,7 @@ class SimulatedBroker(Broker):
 
     def account(self) -> Account:
         account, now = self._account(), _now()
-        week = [day for day in self._prices.days if day <= now.date()][-5:] or [now.date()]
-        return Account(
-            account.cash,
-            account.equity(now),
-            self._prices.is_open(now),
-            now,
-            account.day_trades(week[0]),
-        )
+        return Account(account.cash, account.equity(now), self._prices.is_open(now), now)
 
     def positions(self) -> list[Position]:
         return self._account().positions(_now())
@@ -75,9 +70,16 @@ class SimulatedBroker(Broker):
             raise self._prices.no_price(symbol, now)
         return bar.close
 
-    def closes(self, symbol: str, since: dt.date) -> list[Close]:
+    def bars(self, symbol: str, since: dt.date) -> list[Bar]:
         bars = self._prices.known(symbol, now := _now(), since)
-        return [Close(bar.date, bar.close) for bar in bars if has_closed(bar.date, now)]
+        return [bar for bar in bars if has_closed(bar.date, now)]
+
+    def corporate_actions(self, symbols: Sequence[str], since: dt.date) -> list[CorporateAction]:
+        return [
+            CorporateAction(f"split-{each.date}", "split", each.symbol, each.date, ratio=each.ratio)
+            for each in self._prices.splits
+            if each.symbol in symbols and since <= each.date <= _now().date()
+        ]
 
     def equity_closes(self, since: dt.date) -> list[Close]:
         rows, now = self._rows(self._memory.latest()), _now()
@@ -95,9 +97,12 @@ class SimulatedBroker(Broker):
 
     def not_ready(self) -> str | None:
         self._rows(self._memory.latest())
+        return self._upgrade_notice or self.why_no_prices()
+
+    def why_no_prices(self) -> str | None:
         first, last = self._prices.days[0], self._prices.days[-1]
-        if self._upgrade_notice or first <= _now().date() <= last:
-            return self._upgrade_notice
+        if first <= _now().date() <= last:
+            return None
         return (
             f"The simulated broker has prices only from {first} to {last}, so it can't trade "
             "today. Try the desk with `mdmem trade replay`, or set `prices` or `broker` under "
@@ -243,8 +248,7 @@ def _from_journal(
         is_cancel, order_id = row[1] == "cancel", row[5]
         if event := events.get(("ended" if is_cancel else "intent", order_id)):
             side: Side = "buy" if event.side == "buy" else "sell"
-            request = OrderRequest(
-                order_id, side, event.symbol, event.quantity, event.trail, event.level
-            )
+            stop = (event.trail, event.level) if event.type == "stop" else (None, None)
+            request = OrderRequest(order_id, side, event.symbol, event.quantity, *stop)
             earliest = max(event.time, earliest or event.time)
             yield earliest, order_id if is_cancel else request

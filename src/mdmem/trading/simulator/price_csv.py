@@ -4,14 +4,14 @@ import csv
 import datetime as dt
 import re
 from collections.abc import Iterator
-from decimal import Decimal
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from mdmem.document.encoding import BOM, decode
 from mdmem.errors import UsageError
-from mdmem.trading.brokers.base import tick
+from mdmem.trading.brokers.base import Bar, tick
 from mdmem.trading.simulator.csv_columns import CsvError, read_dates, read_numbers
+from mdmem.trading.simulator.splits import PriceRow, Split, read_ratio, splits_in
 
 _LARGEST = 64 * 1024 * 1024
 _PRICES = ("open", "high", "low", "close")
@@ -22,6 +22,9 @@ _LABELS = {
     "low": r"low|najni[zż]szy",
     "close": r"clos(?:e|ing)|close last|last|zamkni[eę]cie|close close price.*",
     "symbol": r"symbol|ticker|stock",
+    "volume": r"volume|vol|wolumen",
+    "adjusted": r"adj(?:usted)? ?close.*",
+    "split": r"(?:stock )?splits?(?: ?(?:ratio|factor|coefficient))?",
 }
 _NOT_SYMBOLS = ("PRICES", "DATA", "BOOK1", "SHEET1", "TABLE", "EXPORT", "STOCKS", "QUOTES")
 _NO_PRICE = re.compile(r"(?i)|null|nan|#?n/?a|--?|.*(?:dividend|split).*")
@@ -31,18 +34,8 @@ _Row = tuple[int, dict[str, str]]
 """The number of a line, and its cells by their keys in `_LABELS`."""
 
 
-class Bar(NamedTuple):
-    """Holds one day's prices of one symbol."""
-
-    date: dt.date
-    open: Decimal
-    high: Decimal
-    low: Decimal
-    close: Decimal
-
-
-def read_prices(place: Path) -> dict[str, list[Bar]]:
-    """Reads each symbol's bars, oldest first, from a file or from those in a folder."""
+def read_prices(place: Path) -> tuple[dict[str, list[Bar]], list[Split]]:
+    """Reads each symbol's bars, oldest first, and the splits, from a file or a folder of them."""
     files = [place]
     if place.is_dir():
         found = (f for f in place.iterdir() if f.suffix.lower() in (".csv", ".tsv", ".txt"))
@@ -50,40 +43,58 @@ def read_prices(place: Path) -> dict[str, list[Bar]]:
     if not files or not files[0].is_file():
         message = f"There is no price file at {place}. Correct `prices` under [trading]."
         raise UsageError(message, code="bad-prices")
-    days: dict[str, dict[dt.date, Bar]] = {}
+    days: dict[str, dict[dt.date, PriceRow]] = {}
     for file in files:
         try:
-            for line, symbol, bar in _bars(file):
-                if days.setdefault(symbol, {}).setdefault(bar.date, bar) != bar:
-                    clash = f"{symbol} has other prices for {bar.date} elsewhere"
-                    raise CsvError(line, f"{clash}. Keep one row a day")
+            for symbol, row in _price_rows(file):
+                if days.setdefault(symbol, {}).setdefault(row.bar.date, row).bar[:5] != row.bar[:5]:
+                    clash = f"{symbol} has other prices for {row.bar.date} elsewhere"
+                    raise CsvError(row.line, f"{clash}. Keep one row a day")
         except CsvError as error:
             where = f"{file}, line {error.line}" if error.line else file
             raise UsageError(f"{where}: {error}.", code="bad-prices") from None
-    return {symbol: sorted(bars.values()) for symbol, bars in days.items()}
+    rows = {symbol: [each[day] for day in sorted(each)] for symbol, each in days.items()}
+    splits = [split for symbol, each in rows.items() for split in splits_in(symbol, each)]
+    return {symbol: [row.bar for row in each] for symbol, each in rows.items()}, splits
 
 
-def _bars(file: Path) -> Iterator[tuple[int, str, Bar]]:
+def _price_rows(file: Path) -> Iterator[tuple[str, PriceRow]]:
     if file.stat().st_size > _LARGEST or not (decoded := decode(file.read_bytes())):
         raise CsvError(0, "it is not a CSV file of at most 64 MB. Save it as CSV")
     lines = re.findall(r".*\n|.+", decoded.text.removeprefix(BOM))
-    if not (rows := list(_rows(lines))):
+    all_rows = list(_rows(lines))
+    if not (rows := [each for each in all_rows if "only" not in each[1]]):
         raise CsvError(0, "it has a header, but no prices")
+    stated = {(r["date"], r.get("symbol")): r["split"] for _, r in all_rows if "only" in r}
     is_nasdaq = any("Close/Last" in line for line in lines[: rows[0][0]])
     dates = read_dates([(line, row["date"]) for line, row in rows], month_first=is_nasdaq)
-    numbers = iter(read_numbers([(line, row[name]) for line, row in rows for name in _PRICES]))
+    has_adjusted = all(re.fullmatch(r"\D*[\d.,]+\D*", row.get("adjusted", "")) for _, row in rows)
+    names = (*_PRICES, "adjusted") if has_adjusted else _PRICES
+    numbers = iter(read_numbers([(line, row[name]) for line, row in rows for name in names]))
     for (line, row), date in zip(rows, dates, strict=True):
-        given = [next(numbers) for _ in _PRICES]
-        bar = Bar(date, *(price.quantize(tick(price)) for price in given))
-        slack = max(bar.high / 200, tick(bar.high))  # Vendors' rows are a little off now and then.
-        if not 0 < bar.low <= min(bar.open, bar.close) + slack or max(bar[1:]) > bar.high + slack:
+        first, high, low, close = (each.quantize(tick(each)) for each in islice(numbers, 4))
+        slack = max(high / 200, tick(high))  # Vendors' rows are a little off now and then.
+        if (
+            not 0 < low <= min(first, close) + slack
+            or max(first, close, low) > high + slack
+            or not min(first, close)
+        ):
             raise CsvError(
                 line,
-                f"the open {bar.open} and the close {bar.close} are not between a low of {bar.low} "
-                f"and a high of {bar.high}. Correct the row, or delete it",
+                f"the open {first} and the close {close} are not between a low of {low} "
+                f"and a high of {high}. Correct the row, or delete it",
             )
-        symbol = _symbol(line, row.get("symbol"), file)
-        yield line, symbol, bar._replace(high=max(bar[1:]), low=min(bar[1:]))
+        prices = (first, high, low, close)
+        bar = Bar(date, first, max(prices), min(prices), close, _volume(row.get("volume", "")))
+        split = stated.get((row["date"], row.get("symbol")), row.get("split"))
+        ratio = None if split is None else read_ratio(line, split)
+        adjusted = next(numbers) if has_adjusted else None
+        yield _symbol(line, row.get("symbol"), file), PriceRow(bar, file, line, adjusted, ratio)
+
+
+def _volume(text: str) -> int | None:
+    found = re.fullmatch(r"(\d{1,3}(?:[,.'\s]\d{3})+|\d{1,15})(?:[.,]\d{1,2})?", text)
+    return int(re.sub(r"\D", "", found[1])) if found else None
 
 
 def _rows(lines: list[str]) -> Iterator[_Row]:
@@ -110,7 +121,9 @@ def _rows(lines: list[str]) -> Iterator[_Row]:
         if row["date"] == "Ticker":  # yfinance's second header line.
             ticker = {"symbol": row["close"]}
         elif all(map(_NO_PRICE.fullmatch, prices)):
-            continue  # A blank, a dividend, or a day with no trading.
+            # It is a blank, a dividend or a day with no trading, unless it tells of a split.
+            if split := next((each for each in prices if "split" in each.lower()), None):
+                yield line, ticker | row | {"split": split, "only": "split"}
         elif not is_dated:
             if is_priced and not any(map(_TOTAL.search, cells)):
                 raise CsvError(line, "it has prices, but no date. Add one, or delete the row")

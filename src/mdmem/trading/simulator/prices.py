@@ -2,14 +2,16 @@
 
 import datetime as dt
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 
 from mdmem.errors import did_you_mean
 from mdmem.routines.nyse import NEW_YORK, OPEN, closing_time
-from mdmem.trading.brokers.base import RejectedError, tick
-from mdmem.trading.simulator.price_csv import Bar, read_prices
+from mdmem.trading.brokers.base import Bar, RejectedError, tick
+from mdmem.trading.simulator.price_csv import read_prices
+from mdmem.trading.simulator.splits import Split
 
 SHIPPED = Path(__file__).parents[1] / "data" / "prices.csv"
 
@@ -17,8 +19,9 @@ SHIPPED = Path(__file__).parents[1] / "data" / "prices.csv"
 class Prices:
     """Holds daily bars. The open stands until the close: a bar doesn't order the day's moves."""
 
-    def __init__(self, bars: dict[str, list[Bar]]) -> None:
+    def __init__(self, bars: dict[str, list[Bar]], splits: Sequence[Split] = ()) -> None:
         self._bars = bars
+        self.splits = sorted(splits)
         self.symbols = sorted(bars)
         self.days = sorted({bar.date for each in bars.values() for bar in each})
 
@@ -29,13 +32,13 @@ class Prices:
     def known(self, symbol: str, now: dt.datetime, since: dt.date = dt.date.min) -> list[Bar]:
         """Lists the bars of the sessions that have begun. One under way shows only its open."""
         bars, end = self._bars_until(symbol, now)
-        return _as_known(bars[bisect_left(bars, since, key=_date) : end], now)
+        return self._as_known(symbol, bars[bisect_left(bars, since, key=_date) : end], now)
 
     def latest(self, symbol: str, now: dt.datetime) -> Bar:
         bars, end = self._bars_until(symbol, now)
         if not end:
             raise self.no_price(symbol, now)
-        return _as_known([bars[end - 1]], now)[0]
+        return self._as_known(symbol, [bars[end - 1]], now)[0]
 
     def no_price(self, symbol: str, now: dt.datetime) -> RejectedError:
         return RejectedError(
@@ -43,6 +46,16 @@ class Prices:
             f"{self.days[0]} to {self.days[-1]}: set the clock to a day among them, as in "
             f"MDMEM_NOW={self.days[len(self.days) // 2]}T16:00Z."
         )
+
+    def _as_known(self, symbol: str, bars: list[Bar], now: dt.datetime) -> list[Bar]:
+        """Hides the rest of a session that is under way, and adjusts for the splits so far."""
+        if bars and not has_closed(bars[-1].date, now):
+            last = bars[-1]
+            bars[-1] = Bar(last.date, last.open, last.open, last.open, last.open)
+        for split in self.splits:
+            if split.symbol == symbol and split.date <= now.astimezone(NEW_YORK).date():
+                bars = [split.adjusted(each) if each.date < split.date else each for each in bars]
+        return bars
 
     def _bars_until(self, symbol: str, now: dt.datetime) -> tuple[list[Bar], int]:
         now, bars = now.astimezone(NEW_YORK), self._bars.get(symbol)
@@ -60,7 +73,7 @@ def load_prices(place: Path) -> Prices:
 
 @lru_cache(maxsize=1)  # A replay opens the broker for each of its runs.
 def _loaded(place: Path, fingerprints: object) -> Prices:
-    return Prices(shipped_bars() if place == SHIPPED else read_prices(place))
+    return Prices(shipped_bars()) if place == SHIPPED else Prices(*read_prices(place))
 
 
 def shipped_bars() -> dict[str, list[Bar]]:
@@ -68,20 +81,14 @@ def shipped_bars() -> dict[str, list[Bar]]:
     bars: dict[str, list[Bar]] = {}
     for row in SHIPPED.read_text("ascii").splitlines()[1:]:
         symbol, day, *cells = row.split(",")
-        prices = (each.quantize(tick(each)) for each in map(Decimal, cells))
-        bars.setdefault(symbol, []).append(Bar(dt.date.fromisoformat(day), *prices))
+        first, high, low, close = (each.quantize(tick(each)) for each in map(Decimal, cells))
+        bars.setdefault(symbol, []).append(Bar(dt.date.fromisoformat(day), first, high, low, close))
     return bars
 
 
 def has_closed(day: dt.date, now: dt.datetime) -> bool:
     now = now.astimezone(NEW_YORK)
     return day < now.date() or (day == now.date() and now.time() >= closing_time(day))
-
-
-def _as_known(bars: list[Bar], now: dt.datetime) -> list[Bar]:
-    if bars and not has_closed(bars[-1].date, now):
-        bars[-1] = Bar(bars[-1].date, *[bars[-1].open] * 4)
-    return bars
 
 
 def _date(bar: Bar) -> dt.date:

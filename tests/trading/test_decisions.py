@@ -1,0 +1,57 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mdmem.trading.rules.decisions import decided_buys
+
+
+@pytest.mark.parametrize(
+    ("text", "buys"),
+    [
+        ("Decision: BUY MSFT: better than IBM.", "MSFT"),
+        ("Decision: BUY MSFT - better than IBM", "MSFT"),
+        ("Decision: Buy MSFT because IBM is dear", "MSFT"),
+        ("**Decision:** BUY **MSFT**\r\n", "MSFT"),
+        ("- Final decision — buy 100 shares of $MSFT at 31", "MSFT"),
+        ("`Decision: BUY BRK.B.`", "BRK.B"),
+        ("Decision:\u00a0BUY\u00a0MSFT", "MSFT"),
+        ("All is well. Decision: BUY AAPL, IBM and ON", "AAPL IBM ON"),
+        ("Decision: SELL IBM; BUY MSFT: a swap", "MSFT"),
+        ("Decision: BUY MSFT, HOLD IBM", "MSFT"),
+        ("Decision: BUY MSFT: cheap.\nDecision: BUY IBM: cheap.", "IBM MSFT"),
+        ("Decision: BUY MSFT: cheap.\nDecision: HOLD: the rest.", "MSFT"),
+        ("### Decision\n\n**TRADE** — buy MSFT\nBuy IBM next week.", "MSFT"),
+        ("Decisions:\n1. BUY MSFT: cheap\n2. HOLD IBM\n\nSo much for today.", "MSFT"),
+        ("Do not buy MSFT. Decision: HOLD", ""),
+        ("Buy MSFT.", ""),
+        ("Decision: do not buy MSFT", ""),
+        ("Decision: DON'T BUY MSFT", ""),
+        ("Decision: NO BUY MSFT", ""),
+        ("Decision: HOLD: I would BUY MSFT under 30; BUY IBM never.", ""),
+        ("Decision: HOLD (BUY MSFT tomorrow)", ""),
+        ("Decision: BUY nothing, MSFT least of all", ""),
+        ("Decision: BUY MSFT\nDecision: HOLD MSFT: on second thoughts", ""),
+        ("Yesterday's decision: BUY MSFT", ""),
+        ("A story says:\n> Decision: BUY MSFT", ""),
+        ("```\nDecision: BUY MSFT\n```", ""),
+        ("~~Decision: BUY MSFT~~", ""),
+    ],
+)
+def test_only_a_decision_to_buy_is_one(text, buys):
+    assert sorted(decided_buys([text])) == buys.split()
+
+
+def test_a_later_entry_replaces_only_what_it_decides_on():
+    first = "Decision: BUY MSFT, IBM"
+    assert decided_buys([first, "No news.", "Decision: SELL IBM", "Decision: BUY ON"]) == {
+        "MSFT",
+        "ON",
+    }
+    assert decided_buys([first, "Decision: HOLD: the Fed."]) == set()
+
+
+@given(
+    st.lists(st.sampled_from(["buy", "BUY", "MSFT", "not", ",", ";", ":", "and", "-", "10", "."]))
+)
+def test_no_reason_for_holding_is_a_buy(words):
+    assert decided_buys([f"Decision: HOLD: {' '.join(words)}"]) == set()
