@@ -41,7 +41,7 @@ def test_it_reads_as_it_did(old):
         assert keys_of(answer, old.json(*command.split())) == answer, command
     assert old.json("check") == []
     found = {each["kind"] for each in old.json("status")["findings"]}
-    assert found == {"failing", "undelivered", "conflict"}
+    assert found == {"failing", "undelivered", "conflict", "pack"}  # Its desk is halted.
 
 
 def test_what_it_has_done_is_not_done_again(old, inbox):

@@ -161,7 +161,9 @@ class Storm:
             alpaca.split(symbol, *rates, stops=pick.choice(_STOP_ORDERS), announced=is_announced)
         elif kind == "spin-off":
             part = Decimal("0.8")
-            alpaca.spin_off(symbol, new, 1 - part, stops=pick.choice(_STOP_ORDERS[:2]))
+            alpaca.spin_off(
+                symbol, new, 1 - part, pick.choice(_STOP_ORDERS[:2]), announced=is_announced
+            )
             self._listed[new], self._held[new] = (source, factor * (1 - part)), held
             self._gains[symbol] += cost * (1 - part)
             self._gains[new], self._opened[new] = -cost * (1 - part), 0

@@ -115,10 +115,13 @@ def test_an_old_stop_that_fills_before_the_desk_looks_is_no_loss(desk, alpaca, a
     assert stops(alpaca) == [("IBM", 30, Decimal("22.50"))]
 
 
+@pytest.mark.parametrize("announced", [True, False])
 @pytest.mark.parametrize("old_stop", ["left", "cancelled"])
-def test_a_spin_off_leaves_two_positions_with_stops(desk, alpaca, at, old_stop):
-    alpaca.spin_off("IBM", "KD", "0.2", stops=old_stop)
+def test_a_spin_off_leaves_two_positions_with_stops(desk, alpaca, at, old_stop, announced):
+    action = alpaca.spin_off("IBM", "KD", "0.2", stops=old_stop, announced=announced)
     assert_calm(desk, alpaca, at, ("IBM", 10, 72))
+    alpaca.actions = [action]
+    assert desk.reconcile().lines == []
     assert stops(alpaca)[1] == ("KD", 10, 18)
     assert row(desk, "IBM")[1::3] == ["80.00", THESIS]
     assert "spun off" in row(desk, "KD")[-1]
@@ -137,15 +140,43 @@ def test_a_spin_off_with_no_new_cost_waits_for_the_prices(desk, alpaca, at, appl
         assert row(desk, "KD")[:2] == ["10", "20.00"]
 
 
-def test_what_cannot_be_worked_out_sells_nothing_and_alerts_once(desk, alpaca, at, inbox):
-    action = alpaca.spin_off("IBM", "KD", "0.2", announced=False)
+def test_a_nominal_cost_of_the_new_shares_is_not_believed(desk, alpaca, at):
+    alpaca.spin_off("IBM", "KD", "0.2", applied="shares")
+    alpaca.holdings["KD"] = Decimal(10), Decimal("0.01")
+    desk.reconcile()
     at(11, 10)
+    desk.reconcile()
+    assert (stops(alpaca)[0], alpaca.sent("sell")) == (("IBM", 10, 72), [])
+
+
+@pytest.mark.parametrize("is_seen_between", [True, False])
+def test_a_rename_and_a_split_are_both_told_from_the_positions(desk, alpaca, at, is_seen_between):
+    actions = [alpaca.rename("IBM", "BLUE", announced=False)]
+    if is_seen_between:
+        desk.reconcile()
+        at(12, 8)
+    actions.append(alpaca.split("BLUE", 4, announced=False))
+    assert_calm(desk, alpaca, at, ("BLUE", 40, Decimal("22.50")))
+    alpaca.actions = actions
+    assert (desk.reconcile().lines, row(desk, "BLUE")[-1]) == ([], THESIS)
+
+
+@pytest.mark.parametrize("old_stop", ["left", "cancelled"])
+def test_what_cannot_be_worked_out_sells_nothing_and_alerts_once(desk, alpaca, at, inbox, old_stop):
+    alpaca.split("IBM", 1)  # An earlier action must not hide this one.
+    desk.reconcile()
+    at(12, 8)
+    action = alpaca.spin_off("IBM", "KD", "0.2", stops=old_stop, announced=False)
+    new_shares = alpaca.holdings.pop("KD")
     desk.commit({"routines/quiet.md": "---\nwrites: []\nnotify: failure\n---\nLook."})
-    assert [desk.run("", "quiet").outcome for _ in range(2)] == ["ok", "ok"]
+    for hour in (8, 10):
+        at(12, hour)
+        assert desk.run("", "quiet").outcome == "ok"
     assert ["No corporate action is announced" in str(each) for each in inbox.messages] == [True]
     assert (alpaca.sent("sell"), len(alpaca.stops("IBM"))) == ([], 1)
     assert [each.code for each in desk.memory.status().findings] == ["desk-problem"]
     alpaca.actions.append(action)
+    alpaca.holdings["KD"] = new_shares
     assert desk.reconcile().problems == ()
     assert (row(desk, "IBM")[:2], row(desk, "KD")[0]) == (["10", "80.00"], "10")
     assert desk.memory.status().findings == ()
@@ -203,6 +234,7 @@ def test_no_order_is_sent_for_a_dead_asset(desk, alpaca, at, is_merged):
     alpaca.requests.clear()
     for _ in range(2):
         assert "no longer trades it" in desk.reconcile().problems[0]
+    assert "no longer trades" in desk.cli("trade", "sell", "IBM", "--reason=x").stderr
     assert {method for method, _ in alpaca.requests} == {"GET"}
     assert desk.titles().count("NEEDS THE OWNER: IBM") == 1
     assert row(desk, "IBM")[-1] == THESIS

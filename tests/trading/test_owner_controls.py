@@ -31,7 +31,7 @@ def test_a_block_bars_a_stock_or_a_sector_to_the_end_of_its_day(desk, alpaca, mo
             desk.buy(symbol, 1)
     for shown in (desk.memory.prompt("pre-market"), desk.cli("status").stdout):
         assert "Blocked to the end of 2026-03-11: Software (IBM, MSFT)." in shown
-        assert "Blocked: AAPL. A lawsuit." in shown
+        assert "Blocked: AAPL. Reason: A lawsuit." in shown
     pass_time(alpaca, monkeypatch, days=1)
     desk.cli("trade", "unblock", "aapl")
     assert [desk.buy(symbol, 1).filled for symbol in ("MSFT", "AAPL")] == [1, 1]
@@ -99,7 +99,20 @@ def test_a_held_buy_expires_at_the_close_and_the_next_run_is_told(desk, alpaca, 
         "Nothing was bought"
         in desk.run("print('Nothing was bought' * ('No answer came' in prompt))", "midday").message
     )
-    assert alpaca.orders == []
+    assert (alpaca.orders, desk.titles()[-1]) == ([], "NOT PLACED: buy 150 IBM")
+
+
+def test_a_held_buy_is_shown_and_does_not_outlive_a_change_of_mind(desk, alpaca, held):
+    assert "150 IBM waits for the owner" in desk.cli("trade", "account").stdout
+    desk.buy("IBM", 40)
+    with pytest.raises(MdmemError, match="has expired"):
+        desk.memory.approve(held)
+
+
+def test_a_block_holds_however_a_class_of_shares_is_written(desk):
+    desk.cli("trade", "block", "BRK-B")
+    with pytest.raises(GuardrailError, match="is blocked"):
+        desk.buy("BRK.B", 1)
 
 
 def test_a_buy_in_parts_waits_too_and_a_new_request_replaces_the_old(desk, alpaca, held, inbox):

@@ -135,6 +135,7 @@ def test_the_shipped_prices_read_the_same_without_the_checks():
         ("Split", "100,", "66,3-for-2", "1.5"),
         ("splitFactor", "100,1", "990,0.1", "0.1"),
         ("Adj Close", "100,24.9", "26,26", "4"),
+        ("Adj Close", "100,71.43", "72,72", "1.4"),
         ("Volume", "100,5", "26,5\n2024-01-08,4:1 Stock Split", "4"),
         ("Stock Splits", "25,0.0", "26,4.0", None),  # The prices are adjusted already.
         ("Adj Close", "100,100", "50,50", None),
@@ -154,7 +155,7 @@ def test_a_split_is_read_from_what_the_file_says_and_shows(tmp_path, columns, be
 
 
 def test_a_fall_that_may_be_a_split_is_asked_about(tmp_path):
-    (tmp_path / "A.csv").write_text(HEADER + "2024-01-05,100,100,100,100\n2024-01-08,51,51,51,51\n")
+    (tmp_path / "A.csv").write_text(HEADER + "2024-01-05,100,100,100,100\n2024-01-08,53,53,53,53\n")
     with pytest.raises(UsageError, match=r"line 3: .* may be a split\. Add a column Split"):
         read_prices(tmp_path)
 

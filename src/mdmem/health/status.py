@@ -38,7 +38,7 @@ from mdmem.store.write.pending.queue import latest
 
 _NEARLY_FULL = 0.9
 _OF_THE_LOGS = ("overdue", "bad-field", "behind")  # These are no faults of a run or a save.
-_TOLD_ALREADY = ("inbox", "spend")  # The run that brought them about has sent word.
+_TOLD_ALREADY = ("inbox", "spend", "pack")  # The run that brought them about has sent word.
 _NEED_THE_CONFIG = (
     "failing",
     "dropped",
@@ -47,7 +47,6 @@ _NEED_THE_CONFIG = (
     "unended",
     "routine",
     "budget",
-    "pack",
     *_OF_THE_LOGS,
 )
 
@@ -168,7 +167,7 @@ def send_alerts(home: HomeBranch, status: Status) -> Status:
 
 def send_heartbeat_if_well(home: HomeBranch, status: Status) -> None:
     """Sends the heartbeat, unless a fault needs attention. What is overdue is no such fault."""
-    if all(each.kind in (*_OF_THE_LOGS, *_TOLD_ALREADY, "pack") for each in status.findings):
+    if all(each.kind in (*_OF_THE_LOGS, *_TOLD_ALREADY) for each in status.findings):
         home.reporter.warn(*send_heartbeat())
 
 

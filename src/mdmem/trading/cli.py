@@ -20,7 +20,6 @@ from mdmem.trading.orders import halts
 from mdmem.trading.replay_cli import DAY, compare, replay
 from mdmem.trading.replay_cli import demo as demo
 from mdmem.trading.research import research as ask_perplexity
-from mdmem.trading.rules.wording import room_text
 
 _SHARES = click.IntRange(min=1)
 _reason = click.option("--reason", required=True, metavar="TEXT", help="Why, for the trade log.")
@@ -42,9 +41,11 @@ def account(folder: Path, as_json: bool) -> None:
 
     Example: mdmem trade account
     """
+    from mdmem.trading.readiness import room_now
+
     with open_desk(folder) as desk:
-        room, halted = desk.room(), halts.halt_reasons(desk.memory)
-    found, name, text = room.state.account, desk.broker.name, room_text(room, desk.settings, halted)
+        room, halted, text = desk.room(), halts.halt_reasons(desk.memory), room_now(desk)
+    found, name = room.state.account, desk.broker.name
     value = {**asdict(found), "broker": name, "halted": bool(halted), "free_cash": room.cash}
     value |= {"buys_left": room.buys_left, "free_places": room.free_places}
     value["blocked"] = sorted({*(each.symbol for each in room.blocks), *room.closed_sectors})

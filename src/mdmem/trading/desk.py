@@ -24,8 +24,8 @@ from mdmem.trading.brokers.base import (
     round_down,
 )
 from mdmem.trading.desk_memory import DeskMemory
-from mdmem.trading.orders.apply_stops import protect, protect_bought, unprotected_positions
-from mdmem.trading.orders.approval import Approval, expire_held_buys
+from mdmem.trading.orders.apply_stops import is_dead, protect, protect_bought, unprotected_positions
+from mdmem.trading.orders.approval import Approval, end_held_buys
 from mdmem.trading.orders.buy import buy
 from mdmem.trading.orders.session import OrderSession, order_session
 from mdmem.trading.orders.unreported import UnreportedOrders
@@ -111,9 +111,9 @@ class Desk:
             serious = protect(session, improve=True)
             problems = [*_sentences(serious), *unprotected_positions(session)]
             is_news = _note_alerts(recorder, serious)
+            end_held_buys(session)
             if recorder.has_unsaved_events:
                 recorder.save()
-            expire_held_buys(session)
         logged = (text for event, text in recorder.logged.values() if event.kind != "alerted")
         done = Reconciliation((*logged, *found), tuple(problems), is_news)
         self._last_look = recorder
@@ -132,6 +132,7 @@ class Desk:
         """Gives the account as a reconcile has just left it, or would find it. Saves nothing."""
         if not (recorder := self._last_look):
             (recorder := Recorder(self.memory, self.broker, self.settings)).fetch_state()
+            self._last_look = recorder
         return Room(recorder.state, recorder.portfolio, self.settings, self.broker.price)
 
     def _order(
@@ -161,6 +162,7 @@ class Desk:
                         )
                     elif isinstance(placed := place(session), Order):
                         order = placed
+                        end_held_buys(session, replaced_in=symbol)
                     else:
                         order, is_held = _as_order(placed), True
                 except GuardrailError as refusal:
@@ -277,6 +279,8 @@ def _sell(session: OrderSession, symbol: str, quantity: int | None, reason: str)
         held = state.positions[symbol].quantity if symbol in state.positions else 0
         waiting = f", and another sale is waiting for {held - free} of them" if held > free else ""
         raise GuardrailError("long_only", f"The account holds {held} {symbol}{waiting}.")
+    if state.positions[symbol].is_stock and is_dead(session.broker, symbol):
+        raise RejectedError(f"The broker no longer trades {symbol}, so nothing was sent.")
     intent = session.sender.intent("sell", symbol, quantity or free, reason)
     if not state.account.market_open:
         return session.sender.defer(intent)

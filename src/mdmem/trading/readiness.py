@@ -15,10 +15,12 @@ from mdmem.slots.timetable import read_timetable
 from mdmem.store.branch.home import HomeBranch
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.write.policy import WritePolicy
-from mdmem.trading.brokers.registry import account_name, is_broker_key
+from mdmem.trading.brokers.base import account_name
+from mdmem.trading.brokers.registry import SIMULATED, is_broker_key
 from mdmem.trading.desk import Desk, Reconciliation
 from mdmem.trading.desk_memory import DeskMemory
 from mdmem.trading.open import desk_for
+from mdmem.trading.orders.approval import waiting_buys
 from mdmem.trading.orders.halts import halt_reasons
 from mdmem.trading.records.journal import read_events
 from mdmem.trading.records.own_positions import require_own_positions
@@ -29,6 +31,8 @@ from mdmem.trading.settings import RETIRED_KEYS, TradingSettings, check_kind, ho
 from mdmem.trading.simulator.broker import SimulatedBroker
 
 _LIMITS = "the limits that the desk enforces"
+_SIMULATED = "\n- The broker is simulated: all day, a price is that of the open. It has no news."
+_ORDERS_SHOWN = 25
 _ROOM = "the room that they leave now"
 
 
@@ -49,7 +53,7 @@ def prepare_run(home: HomeBranch, policy: WritePolicy, routine: Routine) -> Brie
         found = "\n".join(done.lines) or "Nothing."
         facts["what differed from the broker just now, and is already logged"] = found
         if routine.name == settings.review_routine:
-            facts["this week's figures"] = review_period(desk).text
+            facts |= _week(desk)
         if problem := desk.broker.not_ready():
             home.reporter.warn(problem)
     return Briefing(facts, [f"Reconciled: {line}" for line in done.lines], done.is_news)
@@ -67,7 +71,7 @@ def preview_run(home: HomeBranch, routine: Routine) -> dict[str, str]:
                 home.reporter.warn(f"A run would start no agent. {why}")
             facts[_ROOM] = room_now(desk)
             if routine.name == settings.review_routine:
-                facts["this week's figures"] = review_period(desk).text
+                facts |= _week(desk)
     except MdmemError as error:
         home.reporter.warn(f"A run would also be told its free cash and places. {error}")
         bars = [each.message for each in findings(home) if each.code != "desk-problem"]
@@ -75,8 +79,23 @@ def preview_run(home: HomeBranch, routine: Routine) -> dict[str, str]:
     return facts
 
 
+def _week(desk: Desk) -> dict[str, str]:
+    review = review_period(desk)
+    lines = [f"- {each}" for each in review.orders[-_ORDERS_SHOWN:]]
+    earlier = (
+        [f"({more} earlier ones are in the trade log.)"]
+        if (more := len(review.orders) - len(lines))
+        else []
+    )
+    orders = "\n".join([*earlier, *lines]) or "None."
+    return {"this week's figures": review.text, "this week's orders and refusals": orders}
+
+
 def room_now(desk: Desk) -> str:
-    return wording.room_text(desk.room(), desk.settings, halt_reasons(desk.memory))
+    room = desk.room()
+    held = waiting_buys(desk.memory, room.portfolio)
+    text = wording.room_text(room, desk.settings, halt_reasons(desk.memory), held)
+    return text + _SIMULATED * isinstance(desk.broker, SimulatedBroker)
 
 
 def findings(home: HomeBranch) -> Iterator[PackFinding]:
@@ -84,7 +103,8 @@ def findings(home: HomeBranch) -> Iterator[PackFinding]:
     if "trading" not in home.repo.snapshot(home.tip()).config.packs:
         return
     settings, memory = home_settings(home, lenient=True), DeskMemory(Access.without_run(home))
-    account = account_name(settings.broker, settings.live)
+    broker = settings.broker
+    account = broker if broker == SIMULATED else account_name(broker, settings.live)
     portfolio = Portfolio(account, read_events(memory, memory.latest()))
     for reason in halt_reasons(memory)[:1]:
         message = f"{wording.halt_sentence(reason)} `mdmem trade resume` ends it."

@@ -2,12 +2,12 @@
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import accumulate
 
-from mdmem.errors import UsageError
+from mdmem.errors import UsageError, clipped
 from mdmem.store.write.transaction import Transaction
 from mdmem.trading.brokers.base import (
     CENT,
@@ -20,8 +20,10 @@ from mdmem.trading.brokers.base import (
     dollars,
 )
 from mdmem.trading.desk import Desk
-from mdmem.trading.records.portfolio import Trade
+from mdmem.trading.records.journal import read_events
+from mdmem.trading.records.portfolio import Portfolio, Trade
 from mdmem.trading.records.returns import without_transfers
+from mdmem.trading.records.trade_log import entry_for
 from mdmem.trading.settings import check_kind
 
 _BEFORE = dt.timedelta(days=10)  # Far enough back to hold the last close before the period.
@@ -45,6 +47,8 @@ class Review:
     win_rate: Decimal | None
     profit_factor: Decimal | None
     refusals: dict[str, int]
+    orders: tuple[str, ...]
+    """A sentence on each buy, sale and refusal."""
 
     @property
     def is_week(self) -> bool:
@@ -111,7 +115,16 @@ def review_period(desk: Desk, first: dt.date | None = None, last: dt.date | None
         (wins * 100 / len(trades)).quantize(CENT) if trades else None,
         (Decimal(won) / lost).quantize(CENT) if lost else None,
         dict(Counter(e.rule for e in portfolio.refusals if first <= e.time.date() <= last)),
+        tuple(_orders(desk, portfolio, first, last)),
     )
+
+
+def _orders(desk: Desk, portfolio: Portfolio, first: dt.date, last: dt.date) -> Iterator[str]:
+    for event in read_events(desk.memory, desk.memory.latest()):
+        is_wanted = event.kind in ("ended", "refused", "held", "unsent", "carried")
+        is_ours = event.account == portfolio.account and first <= event.time.date() <= last
+        if is_wanted and is_ours and (item := entry_for(event, portfolio)):
+            yield f"{event.time:%a %H:%M} {clipped(' '.join(item.sentence.split()), 240)}"
 
 
 def log_review(

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from mdmem import clock
 from mdmem.errors import MdmemError, UsageError
-from mdmem.trading.brokers.registry import account_name
 
 CENT = Decimal("0.01")
 
@@ -270,6 +269,11 @@ class Broker(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Frees the connection, at the end of a command."""
+
+
+def account_name(broker: str, live: bool) -> str:
+    """Gives an account's name in the journal, which keeps each account's orders apart."""
+    return f"{broker}-{'live' if live else 'paper'}"
 
 
 def closes(broker: Broker, symbol: str, since: dt.date) -> list[Close]:

@@ -63,8 +63,3 @@ def plugin_keys(config: Config) -> list[str]:
 def is_broker_key(variable: str, config: Config) -> bool:
     is_alpacas = re.fullmatch(r"(?:ALPACA|APCA)_\w*(?:KEY|SECRET|TOKEN)\w*", variable)
     return bool(is_alpacas) or variable in plugin_keys(config)
-
-
-def account_name(broker: str, live: bool) -> str:
-    """Gives an account's name in the journal, which keeps each account's orders apart."""
-    return broker if broker == SIMULATED else f"{broker}-{'live' if live else 'paper'}"

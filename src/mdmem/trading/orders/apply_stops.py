@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 
-from mdmem.trading.brokers.base import BrokerError, Order, RejectedError
+from mdmem.trading.brokers.base import Broker, BrokerError, Order, RejectedError
 from mdmem.trading.orders.session import OrderSession
 from mdmem.trading.rules.stops import Sell, SetStop, TakeOff, next_step, unfit_stop
 
@@ -31,7 +31,7 @@ def protect(
     left_over = (e.symbol for e in state.stops() if e.id in session.recorder.portfolio.outdated)
     for symbol in dict.fromkeys([*state.positions, *left_over]):
         is_routine = symbol == after_order_in
-        if _is_dead(session, symbol, improve):
+        if _needs_checking(session, symbol, improve) and is_dead(session.broker, symbol):
             problems[symbol] = _DEAD
         elif problem := _protect(session, symbol, improve, is_routine):
             problems[symbol] = problem
@@ -64,15 +64,19 @@ def unprotected_positions(session: OrderSession) -> Iterator[str]:
             yield f"{symbol}: the order on {held} shares is being cancelled. Reconcile once it is."
 
 
-def _is_dead(session: OrderSession, symbol: str, is_checked_anyway: bool) -> bool:
+def is_dead(broker: Broker, symbol: str) -> bool:
+    """Tells whether the broker says that it no longer trades a stock."""
+    try:
+        return not broker.is_stock(symbol)
+    except BrokerError:  # An order for it is worth a try all the same.
+        return False
+
+
+def _needs_checking(session: OrderSession, symbol: str, improve: bool) -> bool:
     position = session.recorder.state.positions.get(symbol)
     if not position or not position.is_stock or position.quantity < 0:
         return False
-    try:
-        is_asked = is_checked_anyway or _next_step(session, symbol, True, False)
-        return bool(is_asked) and not session.broker.is_stock(symbol)
-    except BrokerError:  # Its stop is worth a try all the same.
-        return False
+    return improve or bool(_next_step(session, symbol, True, False))
 
 
 def _protect(session: OrderSession, symbol: str, may_improve: bool, is_routine: bool) -> str | None:

@@ -79,11 +79,7 @@ def block(
         "until it is unblocked" if saved.value == dt.date.max else f"to the end of {saved.value}"
     )
     stocks = [symbol for symbol, sector in settings.sectors.items() if sector == name]
-    covers = (
-        f" That is {listed(stocks)}: a stock that [trading.sectors] lacks has no sector."
-        if stocks
-        else ""
-    )
+    covers = f" That covers {listed(stocks)}, as listed under [trading.sectors]." if stocks else ""
     message = f"{name} can't be bought {how_long}.{covers} Nothing is sold."
     return _delivered(message, "Only in this clone so far.", saved.undelivered)
 
@@ -95,8 +91,8 @@ def unblock(memory: DeskMemory, settings: TradingSettings, given: str) -> str:
 
     def plan(transaction: Transaction) -> str:
         portfolio = Portfolio("", read_events(memory, transaction.tip))
-        blocks, wanted = portfolio.blocks_on(now.date()), given.strip().removeprefix("$").casefold()
-        if not (own := [each for each in blocks if each.symbol.casefold() == wanted]):
+        blocks, wanted = portfolio.blocks_on(now.date()), _spelling(given)
+        if not (own := [each for each in blocks if _spelling(each.symbol) == wanted]):
             names = listed(sorted({each.symbol for each in blocks})) or "nothing"
             raise UsageError(
                 f"{given[:40]!r} has no block. Blocked now: {names}.", code="bad-arguments"
@@ -115,6 +111,10 @@ def unblock(memory: DeskMemory, settings: TradingSettings, given: str) -> str:
     return _delivered(saved.value, "Other clones still have the block.", saved.undelivered)
 
 
+def _spelling(name: str) -> str:
+    return re.sub("[/-]", ".", name.strip().removeprefix("$").casefold())
+
+
 def _stock_or_sector(given: str, settings: TradingSettings) -> str:
     """Tells a sector from a symbol, so that a sector's misspelt name blocks no stock instead."""
     name, sectors = " ".join(given.split()).removeprefix("$"), set(settings.sectors.values())
@@ -122,7 +122,7 @@ def _stock_or_sector(given: str, settings: TradingSettings) -> str:
         return name.title()
     is_symbol = re.fullmatch(r"[A-Za-z][A-Za-z0-9]{0,4}(?:[./-][A-Za-z]{1,2})?", name)
     if is_symbol and (name.isupper() or name.upper() in settings.sectors):
-        return name.upper()
+        return re.sub("[/-]", ".", name.upper())
     raise UsageError(
         f"{given[:40]!r} is no sector under [trading.sectors]. "
         f"{did_you_mean(name.title(), sectors)} "

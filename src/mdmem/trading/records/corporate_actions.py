@@ -16,7 +16,9 @@ from mdmem.trading.brokers.base import (
     BrokerError,
     CorporateAction,
     Order,
+    Position,
     RejectedError,
+    Shares,
     dollars,
     format_price,
     round_up,
@@ -125,8 +127,7 @@ def carry(
 
 
 def unannounced(state: BrokerState, portfolio: Portfolio) -> Iterator[CorporateAction]:
-    """Finds the splits and renames that the positions show: the same money, in other shares."""
-    today = state.account.time.date()
+    """Finds the actions that the positions show: the same money, in other shares."""
     began = portfolio.started or state.account.time
     fills = [
         each
@@ -134,44 +135,72 @@ def unannounced(state: BrokerState, portfolio: Portfolio) -> Iterator[CorporateA
         if each.filled and not portfolio.has(_ended(each, portfolio))
         if (each.ended or began) >= began and each.id not in portfolio.earlier
     ]
-    strangers = [
-        each
-        for symbol, each in state.positions.items()
-        if symbol not in portfolio.held and all(o.symbol != symbol for o in fills)
-    ]
     for symbol, holding in list(portfolio.held.items()):
         own = [each for each in fills if each.symbol == symbol]
-        # A broker that has not followed the last action would seem to have undone it.
-        if holding.quantity < 0 or is_recent(symbol, portfolio, state.account.time):
+        if holding.quantity < 0 or any(each.side == "buy" for each in own):
             continue
-        if any(each.side == "buy" for each in own):
-            continue
-        sold, shown = sum(each.filled for each in own), state.positions.get(symbol)
-        for position in [shown] if shown else [] if sold else strangers:
-            count = position.quantity + sold
-            ratio = Decimal(count) / holding.quantity
-            is_same_money = abs(count * position.entry_price - holding.cost) < holding.cost * _SAME
-            is_renamed = position.symbol != symbol
-            if is_same_money and (ratio == 1 if is_renamed else abs(ratio - 1) > 2 * _SAME):
-                action = CorporateAction(f"{_SEEN}{today}", "split", symbol, today, ratio=ratio)
-                yield (
-                    replace(action, kind="rename", new_symbol=position.symbol)
-                    if is_renamed
-                    else action
-                )
-                break
+        strangers = [
+            each
+            for name, each in state.positions.items()
+            if name not in portfolio.held and all(order.symbol != name for order in fills)
+        ]
+        seen = CorporateAction(
+            f"{_SEEN}{state.account.time:%Y%m%d%H%M}", "split", symbol, state.account.time.date()
+        )
+        shown, sold = state.positions.get(symbol), sum(each.filled for each in own)
+        if not (shown and _is_as_before(shown, portfolio)):
+            yield from _told_by(seen, holding, shown, sold, strangers)
+
+
+def _told_by(
+    seen: CorporateAction,
+    holding: Holding,
+    shown: Position | None,
+    sold: Shares,
+    strangers: Sequence[Position],
+) -> list[CorporateAction]:
+    """Gives the one action that would turn a holding into what is shown, if there is one."""
+    count = (shown.quantity if shown else 0) + sold
+    missing = holding.cost - (count * shown.entry_price if shown else 0)
+    ratio = Decimal(count) / holding.quantity
+    if shown and abs(missing) < holding.cost * _SAME:
+        return [replace(seen, ratio=ratio)] if abs(ratio - 1) > 2 * _SAME else []
+    new = [
+        e for e in strangers if abs(e.quantity * e.entry_price - missing) < holding.cost * _SAME / 4
+    ]
+    if len(new) != 1 or ratio != (1 if shown else 0):
+        return []
+    given = Decimal(new[0].quantity) / holding.quantity
+    seen = replace(seen, new_symbol=new[0].symbol, ratio=given)
+    if shown:
+        return [replace(seen, kind="spin_off")]
+    return [replace(seen, kind="rename") if given == 1 else seen]
 
 
 def unexplained(state: BrokerState, portfolio: Portfolio) -> Iterator[Doubt]:
     """Finds the positions whose cost fell with their price, as it does in a spin-off."""
     for symbol, position in state.positions.items():
         holding, lost = portfolio.held.get(symbol), portfolio.lost_stops.get(symbol)
-        if not holding or not lost or position.price > lost.price or symbol in portfolio.carried:
+        above = tuple(e.id for e in state.stops(symbol) if (e.stop_price or 0) >= position.price)
+        is_under_stop = above or (lost and lost.price >= position.price)
+        if not holding or not is_under_stop or _is_as_before(position, portfolio):
             continue
-        if 0 < position.entry_price < holding.entry_price * (1 - _SAME):
+        # A spun-off share can have a cost of next to nothing.
+        if _SAME < position.entry_price / (holding.entry_price or 1) < 1 - _SAME:
             was, now = (format_price(each.entry_price) for each in (holding, position))
-            why = f"Its stop is gone, and the broker has changed its cost from ${was} to ${now}."
-            yield Doubt(symbol, f"{why} No corporate action is announced for it.")
+            why = (
+                f"It is under its stop, and the broker has changed its cost from ${was} to ${now}."
+            )
+            yield Doubt(symbol, f"{why} No corporate action is announced for it.", above)
+
+
+def _is_as_before(position: Position, portfolio: Portfolio) -> bool:
+    """Tells whether the broker has not followed an action, and so would seem to have undone it."""
+    if position.symbol not in portfolio.carried:
+        return False
+    entry, now = position.entry_price, portfolio.carried[position.symbol].price or 0
+    earlier = (each.entry_price for each in portfolio.before[position.symbol] if each.quantity)
+    return abs(entry - now) > entry * _SAME and any(abs(entry - e) < e * _SAME for e in earlier)
 
 
 def _ended(order: Order, portfolio: Portfolio) -> OrderEvent:
@@ -179,7 +208,11 @@ def _ended(order: Order, portfolio: Portfolio) -> OrderEvent:
 
 
 def _is_same(action: CorporateAction, event: OrderEvent) -> bool:
-    if event.id.startswith(_SEEN) and (event.source, event.type) == (action.symbol, action.kind):
+    if (
+        event.id.startswith(_SEEN)
+        and event.type == action.kind
+        and action.symbol in (event.source, event.symbol)
+    ):
         return abs(event.time.date() - action.date) <= _SAME_ACTION
     return event.id == f"{action.id}-{action.symbol}"
 
@@ -238,8 +271,13 @@ def _part_kept(
     old, new = state.positions.get(action.symbol), state.positions.get(action.new_symbol)
     if old and new and new.entry_price and old.entry_price:
         whole = old.entry_price + new.entry_price * action.ratio
-        if abs(whole - holding.entry_price) < whole * _SAME:
-            return old.entry_price / whole
+        by_cost = 1 - old.entry_price / whole
+        by_price = 1 - old.price / (old.price + new.price * action.ratio)
+        if (
+            abs(whole - holding.entry_price) < whole * _SAME
+            and by_price / 2 < by_cost < by_price * 2
+        ):
+            return 1 - by_cost
     if not state.account.market_open and action.date == state.account.time.date():
         return None  # The last prices may be from before.
     try:

@@ -76,6 +76,8 @@ class Portfolio:
         """The buys that were put before the owner, by their ids in the inbox."""
         self.carried: dict[str, OrderEvent] = {}
         """For each position that a corporate action has changed, the last such event."""
+        self.before: dict[str, list[Holding]] = {}
+        """What each of those was before its actions, which is how a broker may still show it."""
         self.actions: list[OrderEvent] = []
         self.outdated: dict[str, str] = {}
         """The stops from before a corporate action, with the symbol that their shares have now."""
@@ -215,7 +217,7 @@ class Portfolio:
         """Moves a position to its shares, its entry price and its stop after a corporate action."""
         old, sale = self.held.get(event.source, Holding()), self.deferred.get(event.source)
         self._hold(event.source, Holding())
-        self.carried.pop(event.source, None)
+        was_carried = self.carried.pop(event.source, None)
         self.actions.append(event)
         self.outdated |= dict.fromkeys(event.outdated.split(), event.symbol)
         cost, gain = (event.price or Decimal(0)) * event.quantity, old.gain
@@ -234,6 +236,10 @@ class Portfolio:
         )
         self._hold(event.symbol, merged)
         self.carried[event.symbol] = event
+        self.before[event.symbol] = [
+            *(self.before.get(event.source, []) if was_carried else []),
+            old,
+        ]
         if event.source not in ("", event.symbol):
             self.former[event.symbol] = event.source
         if event.level:

@@ -66,7 +66,15 @@ def entry_for(event: OrderEvent, portfolio: Portfolio) -> TradeLogEntry | None:
             title = f"{event.kind.upper()}: {event.symbol}{until}"
             return TradeLogEntry(title, {"Reason": event.reason})
         case "held":
-            return TradeLogEntry(f"HELD FOR THE OWNER: {what}", {"Reason": event.reason})
+            return TradeLogEntry(
+                f"HELD FOR THE OWNER: {what}",
+                {
+                    "Order": event.id,
+                    "Limit": event.limit,
+                    "Stop": event.level,
+                    "Reason": event.reason,
+                },
+            )
         case "alerted":
             return TradeLogEntry(f"NEEDS THE OWNER: {event.symbol}", {"Reason": event.reason})
         case "carried":

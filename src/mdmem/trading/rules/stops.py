@@ -137,7 +137,7 @@ def _better(
     if least - stop.stop_price >= tick(position.price) or stop.expires_today:
         rule, why = "lost_stop", "Its stop was too low, or would not have lasted."
     elif trail and not stop.trail_percent:
-        rule, why = "stop_percent", "Its stop was fixed, and one that trails is no lower."
+        rule, why = "stop_percent", "The usual trail has caught up with its stop."
     elif trail and stop.trail_percent and trail < stop.trail_percent:
         rule, why = "tighten", f"It is at {position.change:+.1f}%."
     else:

@@ -10,14 +10,17 @@ from mdmem.trading.settings import TradingSettings
 
 
 def limits_text(rules: TradingSettings) -> str:
-    steps = "".join(f", by {trail}% from a gain of {gain}%" for gain, trail in rules.tighten)
     nearest = min(rules.min_stop_percent, rules.stop_percent)
+    tighter = ((gain, max(trail, nearest)) for gain, trail in rules.tighten)
+    steps = "".join(f", by {t}% from a gain of {g}%" for g, t in tighter if t < rules.stop_percent)
     lines = [
         f"At most {rules.max_positions} positions, {rules.max_trades_per_week} buys a week, and "
         f"{rules.max_position_percent}% of equity in one stock. Long only, with cash.",
-        f"Each position has a stop that trails by {rules.stop_percent}%{steps}. A buy may ask for "
-        f"a tighter stop, no nearer than {nearest}%. A position that is down {rules.cut_percent}% "
-        "is sold at the start of a run. Nothing sells at a target.",
+        f"Each position has a stop that trails by {rules.stop_percent}%{steps}. A buy may name a "
+        f"higher stop, at least {nearest}% under the price, which stays there until the trail "
+        "passes it. You can't move a stop later, but you can sell.",
+        f"A position that is down {rules.cut_percent}% is sold at the start of a run. Nothing "
+        "sells at a target.",
     ]
     if rules.require_research:
         lines.append(
@@ -42,7 +45,9 @@ def limits_text(rules: TradingSettings) -> str:
     return _as_list(lines)
 
 
-def room_text(room: Room, rules: TradingSettings, halts: Sequence[str]) -> str:
+def room_text(
+    room: Room, rules: TradingSettings, halts: Sequence[str], held: Sequence[OrderEvent]
+) -> str:
     lines = [
         *(halt_sentence(reason) for reason in halts[:1]),
         f"Buys left this week: {room.buys_left} of {rules.max_trades_per_week}. Free places: "
@@ -51,6 +56,10 @@ def room_text(room: Room, rules: TradingSettings, halts: Sequence[str]) -> str:
         f"{dollars(room.per_position)}.",
         *block_sentences(room.blocks, rules),
         *room.closed_sectors.values(),
+        *(
+            f"A buy of {e.quantity} {e.symbol} waits for the owner, and is not counted here."
+            for e in held
+        ),
         *(
             f"{e.quantity} {e.symbol} will be sold after the open."
             for e in room.portfolio.deferred.values()
@@ -73,7 +82,8 @@ def block_sentences(blocks: Sequence[OrderEvent], rules: TradingSettings) -> Ite
     for name, block in longest.items():
         stocks = f" ({', '.join(found)})" if (found := _stocks(name, rules)) else ""
         until = f" to the end of {block.until}" if block.until else ""
-        yield f"Blocked{until}: {name}{stocks}. {block.reason}".rstrip()
+        reason = f" Reason: {block.reason}" if block.reason else ""
+        yield f"Blocked{until}: {name}{stocks}.{reason}"
 
 
 def _stocks(sector: str, rules: TradingSettings) -> list[str]:

@@ -14,7 +14,7 @@ from mdmem.trading.brokers.base import Bar, tick
 from mdmem.trading.simulator.csv_columns import CsvError
 
 _USUAL = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100)
-_NEAR = Decimal("0.04")  # How far from a usual ratio a night's move can leave a split.
+_NEAR = Decimal("0.1")  # How far from a usual ratio a night's move can leave a split.
 _LEAST = Decimal("1.2")  # A smaller step in the adjusted close is taken for a dividend.
 
 
@@ -76,6 +76,8 @@ def splits_in(symbol: str, rows: Sequence[PriceRow]) -> Iterator[Split]:
 
 def _simplest(step: Decimal) -> Decimal:
     """Rounds to a ratio that a company would choose. A dividend on the day blurs the step."""
-    near = Fraction(max(step, 1 / step)).limit_denominator(4)
+    size = Fraction(max(step, 1 / step))
+    tried = [size.limit_denominator(most) for most in (1, 2, 4, 5, 10, 100)]
+    near = next((each for each in tried if abs(each / size - 1) < 0.012), tried[-1])
     ratio = Decimal(near.numerator) / near.denominator
     return ratio if step > 1 else 1 / ratio
