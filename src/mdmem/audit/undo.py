@@ -90,7 +90,7 @@ def undo(home: HomeBranch, run_id: str) -> Undone:
     locks = LockSet(home, LockOwner.here(new_id(), f"the undoing of run {run.id}"), sorted(state))
 
     def plan(transaction: Transaction) -> _Tally:
-        if lost := locks.lost():
+        if lost := locks.lost_for_save():
             raise MdmemError(
                 f"Nothing was undone: the lock on {min(lost)} was lost. Try again.",
                 code="lock-lost",

@@ -146,14 +146,24 @@ class Access:
         return repo_path(self.root, self._start, given)
 
     def save(
-        self, plan: Callable[[Transaction], T], paths: Collection[str] = (), *, recover: bool = True
+        self,
+        plan: Callable[[Transaction], T],
+        paths: Collection[str] = (),
+        *,
+        recover: bool = True,
+        later: bool = False,
     ) -> SaveResult[T]:
-        """Saves what `plan` stages. `paths` are the files that a run's workspace is to follow."""
-        from mdmem.store.write.save import save
+        """Saves what `plan` stages. `paths` are the files that a run's workspace is to follow.
+
+        With `later`, it is left to the caller's next save to deliver it.
+        """
+        from mdmem.store.write.save import save, save_for_later
 
         if recover:
             self.recover()
-        return self.run.save(plan, paths) if self.run else save(self.home, plan, self._policy)
+        if self.run:
+            return self.run.save(plan, paths, later=later)
+        return (save_for_later if later else save)(self.home, plan, self._policy)
 
     def sync(self) -> SaveResult[None]:
         """Recovers dead runs, catches up with the remote, and delivers what waits."""

@@ -42,7 +42,7 @@ def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[O
             locks.acquire(wait, partial(is_unrecovered, home))
             if locks.note:
                 home.reporter.warn(locks.note)
-            memory = sync(home).snapshot
+            memory = sync(home, is_fetched=locks.is_fetched).snapshot
             policy = run.policy() if run else WritePolicy()
             if refusal := refusal_to_rewrite(memory, memory.config, policy, path):
                 raise UsageError(f"Can't edit {path}: {refusal.reason}.", code=refusal.code)
@@ -61,8 +61,12 @@ def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[O
                     held = run.locks if run and shared else locks
                     is_unleased = is_state and home.remote and path not in held.leased
                     apply_edits(
-                        transaction, [change], locks.lost(), unleased=[path] if is_unleased else []
+                        transaction,
+                        [change],
+                        locks.lost_for_save(),
+                        unleased=[path] if is_unleased else [],
                     )
+                    locks.release_with_save()
                     if is_state or locks.leased:
                         transaction.trailers[LEASED] = "yes"
                     if transaction.report.refused:

@@ -98,7 +98,7 @@ def settle(opened: Access, item_id: str, state: str, text: str) -> Settled:
     )
 
     def plan(transaction: Transaction) -> InboxItem:
-        if lost := locks.lost():
+        if lost := locks.lost_for_save():
             message = f"Nothing was changed: the lock on {min(lost)} was lost. Try again."
             raise MdmemError(message, code="lock-lost")
         found = item_to_settle(transaction.tip, item_id, state)

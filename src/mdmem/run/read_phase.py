@@ -59,7 +59,7 @@ def read_phase(run: ActiveRun, loaded: Snapshot, request: RunRequest) -> AgentIn
         _check_pause(loaded, run.routine, state.started)
     _check_variables(run.routine)
     _take_locks(run)
-    memory = sync(home).snapshot
+    memory = sync(home, is_fetched=run.saver.locks.is_fetched).snapshot
     if _definition(memory, run.routine) != _definition(loaded, run.routine):
         detail = f"{run.routine.path} or its agent's settings changed while the run waited."
         raise RunFailedError(Failure(CHANGED, detail))

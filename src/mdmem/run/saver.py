@@ -27,7 +27,7 @@ from mdmem.store.locks.owner import LockOwner
 from mdmem.store.write.edits import Edit, apply_edits, differ_in_words
 from mdmem.store.write.pending.queue import latest
 from mdmem.store.write.policy import WritePolicy
-from mdmem.store.write.save import SaveResult, save
+from mdmem.store.write.save import SaveResult, save, save_for_later
 from mdmem.store.write.transaction import Transaction
 
 T = TypeVar("T")
@@ -88,13 +88,17 @@ class RunSaver:
         return WorkspaceView(latest(self.home), edits)
 
     def save(
-        self, plan: Callable[[Transaction], T], paths: Collection[str] | None = None
+        self,
+        plan: Callable[[Transaction], T],
+        paths: Collection[str] | None = None,
+        *,
+        later: bool = False,
     ) -> SaveResult[T]:
         """Saves in mid-run: the agent's edits to `paths` (or to all), and what `plan` stages."""
         conflicts: list[tuple[str, Conflict]] = []
 
         def with_edits(transaction: Transaction) -> T:
-            if lost := self._unlocked(transaction, touched, self.locks.lost):
+            if lost := self._unlocked(transaction, touched, self.locks.lost_for_save):
                 message = f"Nothing was saved: this run has lost its lock on {min(lost)}."
                 raise MdmemError(message, code="lock-lost")
             self._apply(transaction, changes)
@@ -115,7 +119,7 @@ class RunSaver:
             tried = [*so_far.tried, *(change.path for change in changes)]
             if changes:
                 self._record(replace(so_far, tried=tried))
-            saved = save(self.home, with_edits, self.policy())
+            saved = (save_for_later if later else save)(self.home, with_edits, self.policy())
             saved.report.conflicts = conflicts
             if conflicts:
                 so_far.conflicts += [

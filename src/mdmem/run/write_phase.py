@@ -86,8 +86,7 @@ def write_phase(
     state = saver.state
 
     def plan(transaction: Transaction) -> Run | NeedsRepair:
-        # Only an answer from after the fetch proves that no other run wrote under our locks.
-        lost_locks = cache(saver.locks.lost)
+        lost_locks = cache(saver.locks.lost_for_save)
         saver.apply_last_changes(transaction, changes, so_far, lost_locks, crashed=crashed)
         # A crash or Ctrl-C may have come after the run's last save.
         recorded = find_run(transaction.tip, state.id, archived_too=crashed)
@@ -108,6 +107,7 @@ def write_phase(
         if not (joined := not recorded and join_run(transaction, run)):
             (amend_run if recorded else record_run)(transaction, run)
         saver.source.before_commit(transaction, changes)
+        saver.locks.release_with_save()
         return joined or run
 
     with saver.home.repo.write_lock():

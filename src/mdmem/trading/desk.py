@@ -113,7 +113,7 @@ class Desk:
             is_news = _note_alerts(recorder, serious)
             end_held_buys(session)
             if recorder.has_unsaved_events:
-                recorder.save()
+                recorder.save(is_last=True)
         logged = (text for event, text in recorder.logged.values() if event.kind != "alerted")
         done = Reconciliation((*logged, *found), tuple(problems), is_news)
         self._last_look = recorder
@@ -274,6 +274,7 @@ def _note_refusal(
 
 
 def _sell(session: OrderSession, symbol: str, quantity: int | None, reason: str) -> Order:
+    session.take_lease()
     free, state = session.sender.sellable(symbol), session.recorder.state
     if not 0 < (quantity or free) <= free:
         held = state.positions[symbol].quantity if symbol in state.positions else 0
@@ -306,7 +307,7 @@ def _protect_and_save(
     finally:
         if order:
             session.unreported.note_reported(recorder, order)
-        recorder.save()
+        recorder.save(is_last=True)
     others = (
         text
         for event, text in recorder.logged.values()

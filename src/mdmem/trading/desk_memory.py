@@ -30,7 +30,9 @@ class DeskMemory:
                 records += self._parsed[path, node.oid]
         return records
 
-    def save(self, plan: Callable[[Transaction], T], paths: Collection[str] = ()) -> SaveResult[T]:
+    def save(
+        self, plan: Callable[[Transaction], T], paths: Collection[str] = (), *, later: bool = False
+    ) -> SaveResult[T]:
         """Saves `plan`, and in a run the agent's edits to `paths` before it.
 
         Neither a lost lock nor a dead run that awaits recovery may keep an order off the record.
@@ -39,4 +41,4 @@ class DeskMemory:
             kind_of = self.latest().config.kind_of
             if any(kind_of(path) == "state" for path in paths) and self.run.locks.lost():
                 paths = [path for path in paths if kind_of(path) != "state"]
-        return self.access.save(plan, paths, recover=False)
+        return self.access.save(plan, paths, recover=False, later=later)

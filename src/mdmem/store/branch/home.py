@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mdmem.config.model import CONFIG
 from mdmem.errors import MdmemError, UsageError
 from mdmem.store.branch import naming, rewinds
 from mdmem.store.branch.checkout import Checkout, CheckoutBusyError
-from mdmem.store.git.command import GitError
-from mdmem.store.git.remote import Remote, UnreachableError, was_refused
+from mdmem.store.git.command import GitError, GitResult
+from mdmem.store.git.remote import (
+    RefMove,
+    Remote,
+    UnreachableError,
+    has_moved,
+    was_outrun,
+    was_refused,
+)
 from mdmem.store.git.repo import Repo
+from mdmem.system import write_cache
 
 if TYPE_CHECKING:
     from mdmem.store.branch.following import DefaultBranch, Merge
 
 _HEADS = "refs/heads/"
+LEASES = "refs/mdmem/locks/"
 _PUSH_TRIES = 3
+_LISTING_LASTS = 3600
+"""Seconds for which a save takes the remote's default branch to be the one that it was."""
 _DEEPENING = (50, 1000, 1_000_000)
 """How many more commits a shallow clone fetches at each try."""
 
@@ -32,6 +45,15 @@ class PushRefusedError(BlockedError):
     def __init__(self, reason: str) -> None:
         super().__init__(f"a hook or the remote refused the push ({reason})")
         self.reason = reason
+
+
+class FurtherRefs(NamedTuple):
+    """Holds refs that are to move in a save's own push, and without which it must not land."""
+
+    moves: list[RefMove]
+    on_landed: Callable[[], None]
+    on_failed: Callable[[GitResult], None]
+    """Is called if they may be why the push failed. The save is then planned again."""
 
 
 class HomeBranch:
@@ -61,6 +83,13 @@ class HomeBranch:
         self.remote = Remote.of(repo, self.branch)  # Each depends on the other.
         self.remote_branches: dict[str, str] = {}
         """The commit of each branch of the remote, when that was last asked."""
+        self.remote_refs: dict[str, str] = {}
+        """The same for its leases too, by their full names."""
+        self.further_refs: dict[str, FurtherRefs] = {}
+        """What the plan of the save in hand has asked for, by who has."""
+        self.lost_race = False
+        """Whether the last compare-and-swap failed because another writer was first."""
+        self.push_seconds = 0.0
 
     @property
     def name(self) -> str:
@@ -152,13 +181,42 @@ class HomeBranch:
             )
         return self.tip()
 
+    def can_assume_tip(self) -> bool:
+        """Tells whether a save may build on the known tip, which its push then checks."""
+        repo, remote = self.repo, self.remote
+        if not remote or not self.asks_remote or self.fetch_error or remote.was_silent:
+            return False
+        if self.source() or self._is_set_up or not repo.resolve(f"refs/remotes/{self.name}"):
+            return False
+        tip = self.stored_tip()
+        if not repo.contains(tip, rewinds.last_seen(repo, self.name)):
+            return False
+        if repo.is_shallow and not repo.contains(tip, repo.resolve(self.local_ref)):
+            return False
+        # A push does not show which branch is the default. `git clone` has seen that, too.
+        for mark in (
+            repo.state_dir / "listed",
+            repo.common_dir / f"refs/remotes/{remote.name}/HEAD",
+        ):
+            with suppress(OSError):
+                if 0 <= time.time() - mark.stat().st_mtime < _LISTING_LASTS:
+                    return True
+        return False
+
+    def fetch_moved(self) -> str | None:
+        """Does as `fetch` does when the branch is known to have moved, in fewer requests."""
+        if not (self.remote and self.can_assume_tip()):
+            return self.fetch()
+        self._fetch_and_compare(self.remote, trusts_git=not self.remote.is_split, lists=False)
+        return self.tip()
+
     def fail_fast(self) -> AbstractContextManager[None]:
         """Makes all the saves in a block go on at once if the remote is down."""
         return self.remote.fail_fast() if self.remote else nullcontext()
 
     def compare_and_swap(self, old: str | None, new: str) -> bool:
         """Moves the home branch from `old` to `new`. Returns False if it has moved meanwhile."""
-        old = self._followed.get(old, old)
+        old, self.lost_race = self._followed.get(old, old), True
         if self.remote:
             return self._push(self.remote, old, new)
         try:
@@ -199,20 +257,28 @@ class HomeBranch:
     def _push(self, remote: Remote, old: str | None, new: str) -> bool:
         if self.fetch_error:
             raise BlockedError(self.fetch_error)
+        # A plain fast-forward could bring back the commits that a rewind has just taken out.
+        is_known = old and self.repo.resolve(f"refs/remotes/{self.name}") and not self._is_set_up
+        further = list(self.further_refs.values())
+        moves = [RefMove(self.local_ref, new, old if is_known else None)]
+        moves += [move for each in further for move in each.moves]
+        if not self.repo.contains(new, old):
+            raise BlockedError("the save is not on top of it")  # Nothing is ever forced.
         for _ in range(_PUSH_TRIES):
-            pushed = remote.push(new, self.local_ref)
-            # Only the remote knows: an answer can be lost, and a proxy can claim a success.
-            self._fetch_and_compare(remote, trusts_git=False)
-            tip = self.stored_tip()
-            if self.fetch_error and not pushed.ok:
-                raise BlockedError(self.fetch_error)
-            if self.fetch_error:
-                self.repo.set_private_ref(f"refs/remotes/{self.name}", new)
-                rewinds.note_tip(self.repo, self.name, new, [])
+            began, pushed = time.monotonic(), remote.push_all(moves, runs_hook=True)
+            self.push_seconds = time.monotonic() - began
+            if was_outrun(pushed, self.local_ref):
+                return False
+            if self._has_landed(remote, pushed, new):
+                for each in further:
+                    each.on_landed()
                 return True
-            if self.repo.contains(tip, new):
-                return True
-            if tip != old:
+            if self.stored_tip() != old:
+                return False
+            if further:
+                self.lost_race = False
+                for each in further:
+                    each.on_failed(pushed)
                 return False
             if pushed.ok or was_refused(pushed):
                 break
@@ -220,7 +286,21 @@ class HomeBranch:
             raise BlockedError(f"the push was accepted, but {self.name} does not have the commit")
         raise PushRefusedError(pushed.stderr)
 
-    def _fetch_and_compare(self, remote: Remote, trusts_git: bool) -> None:
+    def _has_landed(self, remote: Remote, pushed: GitResult, new: str) -> bool:
+        """Takes the remote's word for the branch. If there is none, as when it is lost, looks."""
+        if not has_moved(pushed, self.local_ref):
+            self._fetch_and_compare(remote, trusts_git=False)
+            if self.fetch_error:
+                raise BlockedError(self.fetch_error)
+            return self.repo.contains(self.stored_tip(), new)
+        repo, tracking = self.repo, f"refs/remotes/{self.name}"
+        if not repo.contains(repo.resolve(tracking), new):  # Git moves it only for some remotes.
+            repo.set_private_ref(tracking, new)
+        local = None if remote.is_split else repo.resolve(self.local_ref)
+        self._compare(self.name, new, [], local)
+        return True
+
+    def _fetch_and_compare(self, remote: Remote, trusts_git: bool, lists: bool = True) -> None:
         """Fetches the branch, and notes any commits that have left it.
 
         With `trusts_git`, all that git's own tracking ref has pointed to was once on the remote.
@@ -231,17 +311,23 @@ class HomeBranch:
         local = repo.resolve(self.local_ref) if trusts_git else None
         try:
             self.is_unreachable = False
-            is_there = self._fetch(remote) or (self._is_set_up and self.source())
+            is_there = not lists and bool(remote.fetch(self.local_ref, tracking))
+            if not is_there or self._configured_branch() != self.configured:
+                is_there = self._fetch(remote) or bool(self._is_set_up and self.source())
             self.fetch_error = None if is_there else self._missing(remote)
             if not self.fetch_error and repo.is_shallow:
                 self._close_gap(remote, [*earlier, local])
                 self._reach_fork(remote)
         except UnreachableError as error:
             self.fetch_error, self.is_unreachable = str(error), True
-        if self.fetch_error or not (tip := repo.resolve(f"refs/remotes/{self.name}")):
-            return
+        if not self.fetch_error and (tip := repo.resolve(f"refs/remotes/{self.name}")):
+            self._compare(name, tip, earlier, local)
+
+    def _compare(self, name: str, tip: str, earlier: list[str | None], local: str | None) -> None:
+        """Notes the tip, and which of the `earlier` commits of the branch `name` it lacks."""
+        repo = self.repo
         if local and not repo.contains(tip, local):  # `git pull` may have got what has since left.
-            pulled = repo.git.run("merge-base", "--fork-point", tracking, local)
+            pulled = repo.git.run("merge-base", "--fork-point", f"refs/remotes/{name}", local)
             earlier.append(pulled.text)
         if rewinds.note_tip(repo, self.name, tip, earlier if self.name == name else []):
             self.reporter.warn(f"{name} was rewound. `mdmem rescue` lists any memory that left.")
@@ -273,7 +359,9 @@ class HomeBranch:
 
     def _fetch(self, remote: Remote) -> bool:
         """Fetches the branch, and tells whether the remote has it. Its default can change."""
-        refs = remote.refs("HEAD", _HEADS + "*", naming.SIGNPOSTS + "*")
+        refs = remote.refs("HEAD", _HEADS + "*", naming.SIGNPOSTS + "*", LEASES + "*")
+        self.remote_refs = refs
+        write_cache(self.repo.state_dir / "listed", b"")
         self.remote_branches = {
             ref.removeprefix(_HEADS): commit
             for ref, commit in refs.items()

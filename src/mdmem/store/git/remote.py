@@ -3,9 +3,11 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
 from mdmem.paths import slug
 from mdmem.store.git.command import GitResult
@@ -33,6 +35,19 @@ _SHORTEST_TOKEN = 8
 
 class UnreachableError(Exception):
     """Reports that the remote did not answer, or would not let us read."""
+
+
+class RefMove(NamedTuple):
+    """Describes one ref of a push."""
+
+    ref: str
+    new: str | None
+    """None deletes it."""
+    expecting: str | None = None
+    """The commit at which the remote must have it, or nothing if it must be absent.
+
+    With None, it takes any fast-forward.
+    """
 
 
 class Remote:
@@ -77,6 +92,17 @@ class Remote:
     def is_silent(self) -> bool:
         """Tells whether the remote has just kept us waiting in vain, so that requests fail."""
         return self._cached_failure is not None and time.monotonic() < self._cached_failure[0]
+
+    @property
+    def was_silent(self) -> bool:
+        """Tells whether the remote has lately kept some command of this clone waiting in vain."""
+        with suppress(OSError):
+            return time.time() - self._silence_mark.stat().st_mtime < _SUSPECT
+        return False
+
+    @property
+    def _silence_mark(self) -> Path:
+        return self._repo.state_dir / "silent-remote"
 
     @contextmanager
     def fail_fast(self) -> Iterator[None]:
@@ -127,10 +153,18 @@ class Remote:
 
         With `expecting`, only if it is at exactly that commit, or is absent if that is empty.
         """
-        options = ["--quiet", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"]
-        if expecting is not None:
-            options += [f"--force-with-lease={ref}:{expecting}", "--no-verify"]
-        return self._request("push", *options, "--", self.target, f"{commit or ''}:{ref}")
+        return self.push_all([RefMove(ref, commit, expecting)], runs_hook=expecting is None)
+
+    def push_all(
+        self, moves: Sequence[RefMove], *, runs_hook: bool = False, is_atomic: bool = True
+    ) -> GitResult:
+        """Moves several refs of the remote in one push: all of them, or none. It is tried once."""
+        options = ["--porcelain", "--no-progress", "--no-follow-tags", "--recurse-submodules=no"]
+        options += ["--atomic"] * (is_atomic and len(moves) > 1) + ["--no-verify"] * (not runs_hook)
+        exact = (each for each in moves if each.expecting is not None)
+        options += [f"--force-with-lease={each.ref}:{each.expecting}" for each in exact]
+        specs = (f"{each.new or ''}:{each.ref}" for each in moves)
+        return self._request("push", *options, "--", self.target, *specs)
 
     def try_push(self, commit: str, ref: str) -> GitResult:
         """Goes as far with a push as can be done without changing anything."""
@@ -184,10 +218,7 @@ class Remote:
             return self._first_failure or GitResult(False, b"", "no remote is chosen")
         timeout, began = _SHORT_TIMEOUT if self._fails_fast else _TIMEOUT, time.monotonic()
         # Each command of a run's agent is a process of its own, and must not wait it out again.
-        mark = self._repo.state_dir / "silent-remote"
-        was_silent = False
-        with suppress(OSError):
-            was_silent = time.time() - mark.stat().st_mtime < _SUSPECT
+        mark, was_silent = self._silence_mark, self.was_silent
         if was_silent and args[0] == "ls-remote":
             timeout = min(timeout, _PROBE)
         done = self._repo.git.run(*args, timeout=timeout, may_prompt=True)
@@ -237,6 +268,27 @@ class Remote:
 def is_contention(done: GitResult) -> bool:
     """Says whether git failed only because another process was moving the same ref."""
     return any(sign in done.stderr for sign in _CONTENTION)
+
+
+def has_moved(done: GitResult, ref: str) -> bool:
+    """Says whether the remote itself has reported that it moved a ref."""
+    return _verdict(done, ref)[0] in (" ", "*", "-")
+
+
+def was_outrun(done: GitResult, ref: str) -> bool:
+    """Says whether a push surely changed nothing, because another had moved the ref before it."""
+    flag, why = _verdict(done, ref)
+    return flag == "!" and bool(re.search(r"stale info|fetch first|non-fast-forward", why))
+
+
+def lacks_atomic(done: GitResult) -> bool:
+    return "does not support --atomic" in done.stderr
+
+
+def _verdict(done: GitResult, ref: str) -> tuple[str, str]:
+    """Gives the flag and the words for a ref in a push's `--porcelain` output, if it is there."""
+    rows = (line.split("\t") for line in done.output.decode("utf-8", "replace").splitlines())
+    return next(((r[0], r[2]) for r in rows if r[2:] and r[1].endswith(f":{ref}")), ("", ""))
 
 
 def was_refused(done: GitResult) -> bool:

@@ -1,6 +1,7 @@
 """Rolls logs over: their oldest entries move to dated files under `archive/`, beside them."""
 
 import posixpath
+from collections.abc import Iterator
 from urllib.parse import quote
 
 from mdmem.config.model import FORGOTTEN, INBOX, ROLLOVER, archive_folder, is_own_log
@@ -12,14 +13,20 @@ from mdmem.store.write.transaction import Transaction
 
 def roll_over_logs(transaction: Transaction, everything: bool = False) -> list[str]:
     """Rolls over the changed logs that are past their size, or all. Gives the new files."""
-    config, created = transaction.config, []
-    for path in transaction.tip.paths() if everything else list(transaction.files):
+    past = list(logs_past_their_size(transaction, everything))
+    return [file for path, size in past for file in _roll_over(transaction, path, size)]
+
+
+def logs_past_their_size(
+    transaction: Transaction, everything: bool = False
+) -> Iterator[tuple[str, int]]:
+    config = transaction.config
+    for path in transaction.tip.paths() if everything else transaction.files:
         size = config.rollover or (ROLLOVER if everything or is_own_log(path) else None)
         if not size or config.kind_of(path) != "log" or config.log_of(path) != path:
             continue
         if path not in (CONFLICTS, FORGOTTEN, INBOX) and len(transaction.read(path) or b"") > size:
-            created += _roll_over(transaction, path, size)
-    return created
+            yield path, size
 
 
 def _roll_over(transaction: Transaction, path: str, size: int) -> list[str]:

@@ -1,9 +1,11 @@
 """Gets a commit onto the home branch, and reports on a save that the branch does not take."""
 
 import time
-from collections.abc import Iterator
+from typing import Literal
 
 from mdmem.store.branch.home import BlockedError, HomeBranch
+from mdmem.store.git.packing import pack_if_due
+from mdmem.store.write import turns
 from mdmem.store.write.pending import backups
 from mdmem.store.write.pending import queue as pending
 from mdmem.store.write.report import Report
@@ -11,20 +13,48 @@ from mdmem.store.write.save_ids import save_id
 
 _PATIENCE = 300.0  # Seconds of lost races, after which a save is left pending.
 
+Start = Literal["assume", "fetch", "fetched"]
+"""Whether a save first builds on the known tip, asks the remote, or follows a fetch just made."""
 
-def paced_tries() -> Iterator[bool]:
-    """Paces the tries, and says whether each is the last."""
-    started = time.monotonic()
-    losses = 0
-    while (began := time.monotonic()) - started < _PATIENCE:
-        yield False
+
+class Tries:
+    """Gives a save the tip for each of its tries, and paces them."""
+
+    def __init__(self, home: HomeBranch, start: Start) -> None:
+        self._home, self._start = home, start
+        self._started = self._began = time.monotonic()
+        self._count = self._losses = 0
+        self.is_assumed = False
+        """Whether this try builds on the known tip, about which the remote has not been asked."""
+        self.is_last = False
+
+    def next_tip(self) -> str | None:
+        home, is_first = self._home, not self._count
+        has_lost, home.lost_race = home.lost_race and not is_first, False
+        if has_lost:
+            self._back_off()
+        self._count, self._began = self._count + 1, time.monotonic()
+        self.is_last = self._began - self._started >= _PATIENCE
+        home.further_refs.clear()
+        home.recover_checkout()
+        self.is_assumed = is_first and self._start == "assume" and home.can_assume_tip()
+        if self.is_assumed:
+            turns.give_way(home.repo)
+        if self.is_assumed or (is_first and self._start == "fetched"):
+            return home.tip()
+        return home.fetch_moved() if has_lost else home.fetch()
+
+    def landed(self) -> None:
+        if self._home.remote:
+            turns.note_save(self._home.repo, self._home.push_seconds, has_lost=bool(self._losses))
+
+    def _back_off(self) -> None:
+        """Waits at first, to thin the crowd. Then it presses harder, so that no writer starves."""
         import random
 
-        # Back off at first, to thin the crowd. Then press harder, so that no writer starves.
-        losses += 1
-        spread = 8 / losses
-        time.sleep(random.uniform(0, min((time.monotonic() - began) * spread, 10)))
-    yield True
+        self._losses += 1
+        spread = 8 / self._losses
+        time.sleep(random.uniform(0, min((time.monotonic() - self._began) * spread, 10)))
 
 
 def deliver(home: HomeBranch, tip: str | None, commit: str | None, may_queue: bool = True) -> bool:
@@ -36,8 +66,7 @@ def deliver(home: HomeBranch, tip: str | None, commit: str | None, may_queue: bo
             pending.hold(home.repo, tip, commit)
         if not home.compare_and_swap(tip, commit):
             return False
-        if commit.startswith("00"):  # Now and then, as porcelain would after each commit.
-            home.repo.git.run("gc", "--auto", "--quiet")
+        pack_if_due(home.repo, commit)
     pending.hold(home.repo, commit, commit)
     if not home.fetch_error:
         backups.delete_backup(home)

@@ -15,8 +15,8 @@ from mdmem.errors import MdmemError
 from mdmem.store.branch.home import BlockedError, HomeBranch, PushRefusedError
 from mdmem.store.git.history import FORGETS
 from mdmem.store.git.snapshot import Snapshot
-from mdmem.store.write.archive import roll_over_logs
-from mdmem.store.write.delivery import back_up, deliver, deliver_after_refusal, paced_tries
+from mdmem.store.write.archive import logs_past_their_size, roll_over_logs
+from mdmem.store.write.delivery import Start, Tries, back_up, deliver, deliver_after_refusal
 from mdmem.store.write.derived_files import regenerate
 from mdmem.store.write.pending import queue as pending
 from mdmem.store.write.policy import WritePolicy
@@ -52,6 +52,7 @@ def save(
     policy: WritePolicy | None = None,
     *,
     queue_if_blocked: bool = True,
+    start: Start = "assume",
 ) -> SaveResult[T]:
     """Commits what `plan` puts in a transaction, and delivers it to the home branch.
 
@@ -59,43 +60,85 @@ def save(
     left pending. One that is worthless unless it lands now passes `queue_if_blocked=False`, and
     raises instead.
     """
-    repo = home.repo
+    repo, tries = home.repo, Tries(home, start)
     with repo.write_lock():
-        for is_last_try in paced_tries():
-            home.recover_checkout()
-            tip = home.fetch()
-            base = pending.rebased(repo, tip)  # The tip, with this clone's pending saves on top.
-            transaction = Transaction(repo, repo.snapshot(base), policy or WritePolicy())
-            value = plan(transaction)
-            commit = _commit(home, transaction)
-            if commit and base != tip and FORGETS in transaction.trailers:
-                from mdmem.store.write.pending.rebase import forgetting_first
-
-                commit = forgetting_first(repo, tip, commit)
-            newest = commit or base
-            report, find = transaction.report, transaction.find_entry
-            saved = SaveResult(value, report, find, transaction.tip, repo.snapshot(newest), commit)
-            if not (commit or queue_if_blocked):
+        while True:
+            tip = tries.next_tip()
+            if not (saved := _planned(home, tip, plan, policy, is_assumed=tries.is_assumed)):
+                continue
+            if not (saved.commit or queue_if_blocked):
                 return saved
+            base, newest = saved.base.commit, saved.snapshot.commit
             try:
                 if deliver(home, tip, newest, may_queue=queue_if_blocked):
+                    tries.landed()
                     return saved
-                if is_last_try:
+                if tries.is_last:
                     raise BlockedError("other writers kept moving it")
                 pending.hold(repo, tip, base)
             except BlockedError as error:
+                home.further_refs.clear()
                 if queue_if_blocked:
                     pending.hold(repo, tip, newest)
                     return _after_block(home, saved, error)
-                if is_last_try or base == tip or not _clear_the_queue(home, error):
+                if tries.is_last or base == tip or not _clear_the_queue(home, error):
                     message = f"{home.name} can't be written to, because {error}."
                     raise MdmemError(message, code="branch-blocked") from None
-    raise AssertionError("the last try always returns")
+            finally:
+                home.further_refs.clear()
 
 
-def sync(home: HomeBranch) -> SaveResult[None]:
+def save_for_later(
+    home: HomeBranch, plan: Callable[[Transaction], T], policy: WritePolicy | None = None
+) -> SaveResult[T]:
+    """Saves in this clone, for the next save to deliver. With no remote, that is a whole save."""
+    if home.remote:
+        with home.repo.write_lock():
+            if saved := _planned(home, tip := home.tip(), plan, policy, is_assumed=True):
+                pending.hold(home.repo, tip, saved.snapshot.commit)
+                return saved
+    return save(home, plan, policy, start="fetch")
+
+
+def sync(home: HomeBranch, *, is_fetched: bool = False) -> SaveResult[None]:
     """Catches up with the remote, and delivers what waits. It works with a broken config too."""
-    return save(home, lambda transaction: None, WritePolicy(config=Config()))
+    start: Start = "fetched" if is_fetched else "fetch"
+    return save(home, lambda transaction: None, WritePolicy(config=Config()), start=start)
+
+
+def _planned(
+    home: HomeBranch,
+    tip: str | None,
+    plan: Callable[[Transaction], T],
+    policy: WritePolicy | None,
+    *,
+    is_assumed: bool,
+) -> SaveResult[T] | None:
+    """Commits a plan on `tip` and this clone's pending saves, and moves no ref.
+
+    Only a push can prove a tip that `is_assumed`. So this gives None for what would need no push,
+    such as an error, and for a rollover, which must not be left pending.
+    """
+    repo = home.repo
+    base = pending.rebased(repo, tip)
+    try:
+        transaction = Transaction(repo, repo.snapshot(base), policy or WritePolicy())
+        value = plan(transaction)
+        if is_assumed and transaction.rolls_over and any(logs_past_their_size(transaction)):
+            return None
+        commit = _commit(home, transaction)
+    except MdmemError:
+        if is_assumed:
+            return None
+        raise
+    if is_assumed and not commit:
+        return None
+    if commit and base != tip and FORGETS in transaction.trailers:
+        from mdmem.store.write.pending.rebase import forgetting_first
+
+        commit = forgetting_first(repo, tip, commit)
+    report, find = transaction.report, transaction.find_entry
+    return SaveResult(value, report, find, transaction.tip, repo.snapshot(commit or base), commit)
 
 
 def _commit(home: HomeBranch, transaction: Transaction) -> str | None:

@@ -27,9 +27,10 @@ def protect(
     session: OrderSession, *, improve: bool, after_order_in: str | None = None
 ) -> dict[str, str]:
     """Applies the stop rules, and gives each symbol's problem. Only `improve` tightens or cuts."""
-    state, problems = session.recorder.state, {}
-    left_over = (e.symbol for e in state.stops() if e.id in session.recorder.portfolio.outdated)
-    for symbol in dict.fromkeys([*state.positions, *left_over]):
+    problems = {}
+    if any(_next_step(session, each, True, improve) for each in _symbols(session)):
+        session.take_lease()
+    for symbol in _symbols(session):
         is_routine = symbol == after_order_in
         if _needs_checking(session, symbol, improve) and is_dead(session.broker, symbol):
             problems[symbol] = _DEAD
@@ -38,6 +39,12 @@ def protect(
         elif doubt := session.recorder.state.doubts.get(symbol):
             problems[symbol] = f"{doubt.why} {_DOUBT}"
     return problems
+
+
+def _symbols(session: OrderSession) -> list[str]:
+    state = session.recorder.state
+    left_over = (e.symbol for e in state.stops() if e.id in session.recorder.portfolio.outdated)
+    return list(dict.fromkeys([*state.positions, *left_over]))
 
 
 def protect_bought(session: OrderSession, bought: Order, level: Decimal | None) -> None:

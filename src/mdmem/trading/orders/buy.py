@@ -12,7 +12,7 @@ from mdmem.trading.orders.approval import Approval, hold
 from mdmem.trading.orders.halts import halt_reasons
 from mdmem.trading.orders.session import OrderSession
 from mdmem.trading.records.journal import OrderEvent, require_readable
-from mdmem.trading.records.recorder import JournalChangedError
+from mdmem.trading.records.recorder import JournalChangedError, LeaseNeededError
 from mdmem.trading.rules import guardrails
 from mdmem.trading.rules.guardrails import Buy, GuardrailError
 from mdmem.trading.rules.room import Room
@@ -29,6 +29,8 @@ def buy(session: OrderSession, asked: Buy, approval: Approval | None = None) -> 
         except JournalChangedError:  # This, and not the lock, is what keeps to the limits.
             session.recorder.reread()
             session.recorder.fetch_state()
+        except LeaseNeededError:
+            session.take_lease()
 
 
 def _try_to_buy(session: OrderSession, asked: Buy, approval: Approval | None) -> Order | OrderEvent:

@@ -1,6 +1,7 @@
 """Takes the order lock, syncs the repo, and fetches the broker's state.
 
-Every buy, sale and reconcile runs inside one such session.
+Every buy, sale and reconcile runs inside one such session. The lock's lease costs a push, so it is
+taken only before something is changed at the broker.
 """
 
 from collections.abc import Iterator
@@ -38,6 +39,13 @@ class OrderSession:
     locks: LockSet
     unreported: UnreportedOrders
 
+    def take_lease(self) -> None:
+        """Takes the lease unless that is done, and catches up with what happened before it."""
+        if not self.locks.is_settled:
+            self.locks.lease(_LOCK_WAIT)
+            self.recorder.reread()
+            self.recorder.fetch_state()
+
     @property
     def has_owner(self) -> bool:
         """Tells whether anyone could approve a buy, which no one can in a replay."""
@@ -52,11 +60,11 @@ def order_session(
     locks = LockSet(home, LockOwner.here(new_id(), "an order"), [JOURNAL])
     with home.fail_fast():
         try:
-            locks.acquire(_LOCK_WAIT, partial(is_unrecovered, home))
-            sync(home)
+            locks.acquire(_LOCK_WAIT, partial(is_unrecovered, home), lease_later=True)
+            sync(home, is_fetched=locks.is_fetched)
             settings = home_settings(home, lenient=lenient)
             require_own_positions(memory, settings)
-            recorder = Recorder(memory, broker, settings)
+            recorder = Recorder(memory, broker, settings, locks)
             recorder.fetch_state()
             unreported.prune(recorder)
             sender = OrderSender(broker, recorder)

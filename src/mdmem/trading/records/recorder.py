@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from mdmem.store.files.base import as_text
+from mdmem.store.locks.lock_set import LockSet
 from mdmem.store.write.policy import is_blocked
 from mdmem.store.write.transaction import Transaction
 from mdmem.trading.brokers.base import Broker, Order
@@ -22,11 +23,21 @@ class JournalChangedError(Exception):
     """Reports that another writer has added to the journal since it was read."""
 
 
+class LeaseNeededError(Exception):
+    """Reports that the order lock's lease could not be taken along with an intent."""
+
+
 class Recorder:
     """Collects new events under the order lock, and holds them until `save`."""
 
-    def __init__(self, memory: DeskMemory, broker: Broker, settings: TradingSettings) -> None:
-        self._memory, self._broker, self._settings = memory, broker, settings
+    def __init__(
+        self,
+        memory: DeskMemory,
+        broker: Broker,
+        settings: TradingSettings,
+        locks: LockSet | None = None,
+    ) -> None:
+        self._memory, self._broker, self._settings, self._locks = memory, broker, settings, locks
         self._unsaved: list[OrderEvent] = []
         self._announcements = Announcements(broker)
         self.logged: dict[str, tuple[OrderEvent, str]] = {}
@@ -79,10 +90,17 @@ class Recorder:
         self.note(order_event(order))
 
     def save(
-        self, intent: OrderEvent | None = None, check: Callable[[Transaction], None] | None = None
+        self,
+        intent: OrderEvent | None = None,
+        check: Callable[[Transaction], None] | None = None,
+        *,
+        is_last: bool = False,
     ) -> None:
-        """Saves what is new. `check` sees the tip that `intent` is to land on, and may raise."""
-        settings = self._settings
+        """Saves what is new. `check` sees the tip that `intent` is to land on, and may raise.
+
+        The intent of a stop goes to the remote with the next save. The last one frees the lease.
+        """
+        settings, locks = self._settings, self._locks
         intent = intent and replace(intent, account=self._broker.name)
         events = [*self._unsaved, *filter(None, [intent])]
         corrections: list[str] = []
@@ -92,6 +110,11 @@ class Recorder:
                 if transaction.tip.node(JOURNAL) != self._read:
                     raise JournalChangedError
                 check(transaction)
+            needs_lease = locks and intent and intent.kind == "intent" and not locks.is_settled
+            if locks and needs_lease and not locks.lease_with_save():
+                raise LeaseNeededError
+            if locks and is_last:
+                locks.release_with_save()
             log_events(transaction, events, self.portfolio, settings.trade_log)
             if not intent:
                 corrections[:] = self._correct_positions(transaction)
@@ -99,7 +122,7 @@ class Recorder:
         paths = [settings.trade_log] if intent else [settings.trade_log, settings.positions]
         if check:
             paths.append(settings.research_log)
-        saved = self._memory.save(plan, paths)
+        saved = self._memory.save(plan, paths, later=bool(intent and intent.type == "stop"))
         if saved.base.node(JOURNAL) == self._read:
             self._read = saved.snapshot.node(JOURNAL)
         if intent:

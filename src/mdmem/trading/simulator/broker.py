@@ -145,7 +145,7 @@ class SimulatedBroker(Broker):
     def _record(
         self, request: Callable[[SimulatedAccount], list[object] | None]
     ) -> SimulatedAccount:
-        """Checks a request against the tip and saves it in one step, so that none can race."""
+        """Checks a request and saves it in one step. The desk's save of the result delivers it."""
 
         def plan(transaction: Transaction) -> SimulatedAccount:
             rows, now = self._rows(transaction.tip), _now()
@@ -163,7 +163,7 @@ class SimulatedBroker(Broker):
                 transaction.message = f"Simulated broker: {'stop' if row[3] else row[0]} {row[1]}"
             return account
 
-        return self._memory.save(plan).value
+        return self._memory.save(plan, later=True).value
 
     def _account(self) -> SimulatedAccount:
         rows, now = self._rows(self._memory.latest()), _now()

@@ -69,7 +69,7 @@ def backups_elsewhere(home: HomeBranch, memory: str | None) -> list[Backup]:
     unread = {
         name: commit
         for name, commit in home.remote_branches.items()
-        if name != home.branch and commit not in plain and not name.startswith("mdmem/locks/")
+        if name != home.branch and commit not in plain and "/mdmem/locks/" not in f"/{name}"
     }
     if not (unread and home.remote and memory):
         return []
