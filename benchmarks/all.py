@@ -18,6 +18,8 @@ MEMORIES = [each.parent for each in sorted(CLONES.glob("*/.git")) if each.parent
 PEER = "basic-memory==0.24.1"
 BENCHMARKS = {
     "run_cost": ["run_cost.py"],
+    "hosted": ["hosted.py"],
+    "one_machine": ["one_machine.py"],
     "conflicts": ["conflicts.py"],
     "pages": ["pages.py"],
     "lint": ["lint.py"],

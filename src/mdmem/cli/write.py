@@ -39,14 +39,15 @@ def append(folder: Path, /, file: str, text: str, as_json: bool, **options: Any)
 
     Example: mdmem append memory/lessons.md "Wait out the open." --title "Gaps"
     """
-    from mdmem.memory.appending import append_entry
+    from mdmem.memory.appending import NewEntry, append_entry
 
     body = _text(text)
     if as_json:  # A repeated key is then told as a warning.
         report(Memory(folder).append(file, body, **options), True, str)
     else:  # In words it is the result, since "Saved" would be untrue.
         with access(folder) as opened:
-            done = append_entry(opened, file, body, **options)
+            title, key, date = map(options.pop, ("title", "key", "date"))
+            done = append_entry(opened, NewEntry(file, body, title, key, date, options))
         say(str(done))
 
 

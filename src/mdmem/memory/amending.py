@@ -140,4 +140,4 @@ def _save(
         return add(transaction)
 
     saved = opened.save(plan, [log])
-    return opened.delivered(saved, saved_entry(saved, log))
+    return opened.delivered(saved, saved_entry(saved, log, saved.value))

@@ -86,14 +86,19 @@ class Memory:
 
         A repeated `key` adds nothing: it gives the first entry again, and logs a warning.
         """
-        from mdmem.memory.appending import append_entry
+        from mdmem.memory.appending import Appended, NewEntry, append_entries
+        from mdmem.memory.shared_commits import append_together
 
-        with access(self._folder) as opened:
-            fields = {"due": due, "every": every, "about": about, "until": until, "rule": rule}
-            done = append_entry(opened, path, text, title or "", key, date, **fields)
-            if done.repeat:
-                log_warnings(done.repeat)
-            return done.entry
+        def save(entries: list[NewEntry]) -> list[Appended]:
+            with access(self._folder) as opened:
+                return append_entries(opened, entries)
+
+        fields = {"due": due, "every": every, "about": about, "until": until, "rule": rule}
+        new = NewEntry(path, text, title or "", key, date, fields)
+        done = append_together(self._folder, new, save).delivered()
+        if done.repeat:
+            log_warnings(done.repeat)
+        return done.entry
 
     def amend(self, entry_id: str, text: str) -> Entry:
         """Corrects an entry of a log by adding an amendment, which is returned."""

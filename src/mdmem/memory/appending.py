@@ -1,19 +1,22 @@
-"""Adds an entry to a log, and tells when a key has been used already."""
+"""Adds entries to logs, and tells when a key has been used already."""
 
-import datetime as dt
 import os
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from mdmem import clock
 from mdmem.config.lessons import may_have_lessons
 from mdmem.document.entry import Entry, Marker, normalize_whitespace, without_markers
 from mdmem.document.log.format import Draft
-from mdmem.errors import MdmemError
+from mdmem.document.log.insert import Addition
+from mdmem.errors import MdmemError, UndeliveredError, listed
 from mdmem.memory.access import Access
+from mdmem.reporting import log_warnings
 from mdmem.store.write.policy import WritePolicy
 from mdmem.store.write.save import SaveResult
-from mdmem.store.write.transaction import Transaction, new_id
+from mdmem.store.write.transaction import Transaction, key_id, new_id
 
 if TYPE_CHECKING:
     from mdmem.document.fields.given import Given
@@ -26,6 +29,14 @@ class Appended:
     entry: Entry
     repeat: str | None = None
     """If nothing was added, because the key had been used: a message that says so."""
+    undelivered: str | None = None
+    """If it is saved only in this clone: a message that says why."""
+
+    def delivered(self) -> "Appended":
+        if self.undelivered:
+            log_warnings(*filter(None, [self.repeat]))
+            raise UndeliveredError(self.undelivered, self.entry)
+        return self
 
     def __str__(self) -> str:
         fields, said = self.entry.fields, f"Saved {self.entry.id} in {self.entry.path}."
@@ -36,65 +47,102 @@ class Appended:
         return self.repeat or said
 
 
-def append_entry(
-    opened: Access,
-    path: str | os.PathLike[str],
-    text: str,
-    title: str,
-    key: str | None,
-    date: "Given" = None,
-    **given: "Given",
-) -> Appended:
-    """Adds an entry and saves it. If that is not delivered, the error's result is the entry.
+@dataclass(frozen=True, slots=True)
+class NewEntry:
+    """Holds an entry that is asked for."""
 
-    `given` has the fields, such as `due`.
-    """
-    log = opened.path(path)
-    is_new, policy, fields = True, WritePolicy(), dict[str, str]()
+    path: str | os.PathLike[str]
+    text: str
+    title: str = ""
+    key: str | None = None
+    date: "Given" = None
+    fields: "Mapping[str, Given]" = field(default_factory=dict)
+    id: str = field(default_factory=new_id)
+    """Unless it has a key. It is the same in each try, so that none adds the entry twice."""
 
-    def plan(transaction: Transaction) -> str:
-        nonlocal is_new, policy, fields
-        day = None
-        if any(each is not None for each in (date, *given.values())):
-            from mdmem.document.fields.given import checked_date, checked_fields
 
-            now = clock.now(transaction.config.timezone)
-            fields = checked_fields(given, now, day := checked_date(date, now))
-        transaction.message = f"Add to {log}" + (f": {transaction.subject(title)}" if title else "")
-        before = transaction.read(log)
-        entry_id = transaction.append(log, text, title, key, date=day, fields=fields)
-        if entry_id in transaction.tombstones.ids:
-            raise MdmemError(
-                "Nothing was added: the owner has had the entry with this key forgotten.",
-                code="forgotten",
-            )
-        is_new, policy = transaction.read(log) != before, transaction.policy
-        return entry_id
+def append_entry(opened: Access, new: NewEntry) -> Appended:
+    """Adds an entry and saves it. If that is not delivered, the error's result is the entry."""
+    [done] = append_entries(opened, [new])
+    return done.delivered()
 
-    saved = opened.save(plan, [log])
-    entry, repeat = saved_entry(saved, log), None
-    if not is_new:
-        repeat = f"Nothing was added: this key was already used for {entry.id} in {entry.path}."
-        scratch = Transaction(opened.home.repo, saved.snapshot, policy)
-        if not _has_text(entry, scratch, Draft(Marker(new_id()), dt.date.min, title, text, fields)):
-            repeat += (
-                f" Its text differs from yours. To correct it, use `amend` with the id {entry.id}."
-                " To add a new entry, use another key."
-            )
-        if saved.undelivered:
-            opened.reporter.warn(repeat)
-    if is_new and not opened.run and may_have_lessons(saved.base.config, log, entry.text):
+
+def append_entries(opened: Access, entries: Sequence[NewEntry]) -> list[Appended]:
+    """Adds all the entries in one commit, or raises and adds none."""
+    paths = {given: opened.path(given) for given in {each.path for each in entries}}
+    logs, drafts, added = [paths[each.path] for each in entries], list[Draft](), set[int]()
+    policy = WritePolicy()
+
+    def plan(transaction: Transaction) -> None:
+        nonlocal policy
+        drafts[:], policy = map(partial(_draft, transaction), logs, entries), transaction.policy
+        places: dict[str, list[int]] = {}
+        for place, (log, new) in enumerate(zip(logs, entries, strict=True)):
+            if new.key is None or not transaction.is_archived(log, drafts[place].marker.id):
+                places.setdefault(log, []).append(place)
+        added.clear()
+        for log, own in places.items():
+            additions = [
+                Addition(drafts[n], is_late=drafts[n].date < transaction.today) for n in own
+            ]
+            added.update(own[index] for index in transaction.add_all(log, additions))
+        title = f": {transaction.subject(entries[0].title)}" if entries[0].title else ""
+        names = listed(sorted(set(logs)))
+        transaction.message = (
+            f"Add {len(logs):,} entries to {names}" if logs[1:] else f"Add to {names}{title}"
+        )
+
+    saved = opened.save(plan, set(logs))
+    opened.reporter.warn(*saved.report.notes)
+    results = []
+    for place, (log, draft) in enumerate(zip(logs, drafts, strict=True)):
+        entry = saved_entry(saved, log, draft.marker.id)
+        is_repeat = place not in added and entries[place].key is not None
+        repeat = (
+            _repeat(Transaction(opened.home.repo, saved.snapshot, policy), entry, draft)
+            if is_repeat
+            else None
+        )
+        results.append(Appended(entry, repeat, saved.undelivered))
+    config = saved.base.config
+    learned = {logs[n] for n in added if may_have_lessons(config, logs[n], results[n].entry.text)}
+    if learned and not opened.run:
         from mdmem.run.inbox.repeats import notice_repeats
 
-        notice_repeats(opened.home, [log])
-    return Appended(opened.delivered(saved, entry), repeat)
+        notice_repeats(opened.home, sorted(learned))
+    return results
 
 
-def saved_entry(saved: SaveResult[str], log: str) -> Entry:
-    """Finds the entry whose id a save's plan returned."""
-    found = saved.find_entry(log, saved.value)
+def _draft(transaction: Transaction, log: str, new: NewEntry) -> Draft:
+    day, fields = transaction.today, dict[str, str]()
+    if any(each is not None for each in (new.date, *new.fields.values())):
+        from mdmem.document.fields.given import checked_date, checked_fields
+
+        now = clock.now(transaction.config.timezone)
+        fields = checked_fields(new.fields, now, day := checked_date(new.date, now))
+    entry_id = new.id if new.key is None else key_id(log, new.key)
+    if entry_id in transaction.tombstones.ids:
+        raise MdmemError(
+            "Nothing was added: the owner has had the entry with this key forgotten.",
+            code="forgotten",
+        )
+    return Draft(Marker(entry_id), day, new.title, new.text, fields)
+
+
+def _repeat(scratch: Transaction, entry: Entry, draft: Draft) -> str:
+    said = f"Nothing was added: this key was already used for {entry.id} in {entry.path}."
+    if _has_text(entry, scratch, draft._replace(marker=Marker(new_id()))):
+        return said
+    return (
+        f"{said} Its text differs from yours. To correct it, use `amend` with the id {entry.id}. "
+        "To add a new entry, use another key."
+    )
+
+
+def saved_entry(saved: SaveResult[Any], log: str, entry_id: str) -> Entry:
+    found = saved.find_entry(log, entry_id)
     if found is None:
-        raise MdmemError(f"The entry {saved.value} was saved, but is not in {log}.")
+        raise MdmemError(f"The entry {entry_id} was saved, but is not in {log}.")
     return found
 
 

@@ -8,7 +8,7 @@ from mdmem.check.finding import Finding
 from mdmem.memory.access import access
 from mdmem.memory.reading import reading
 from mdmem.reporting import Progress
-from mdmem.store.git.repo import NoRepoError
+from mdmem.store.git.location import NoRepoError
 
 
 def check_files(folder: Path) -> list[Finding]:

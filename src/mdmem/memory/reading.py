@@ -12,7 +12,7 @@ from mdmem.memory.access import Access, access, explaining_os_errors
 from mdmem.paths import repo_path
 from mdmem.store.files.base import FileSet
 from mdmem.store.files.folder import Folder
-from mdmem.store.git.repo import NoRepoError
+from mdmem.store.git.location import NoRepoError
 
 
 class Reader(NamedTuple):

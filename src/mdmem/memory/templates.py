@@ -7,7 +7,7 @@ from pathlib import Path
 from mdmem.config.model import CONFIG
 from mdmem.harness_index import INSTRUCTIONS
 from mdmem.memory.access import root_for_owner
-from mdmem.store.git.repo import NoRepoError
+from mdmem.store.git.location import NoRepoError
 from mdmem.store.setup.create import Created, create_repo
 
 BASIC = Path(__file__).parent / "template"

@@ -31,6 +31,7 @@ from mdmem.run.leftovers import choose_copies, keep_copies, redact_folder
 from mdmem.run.notify.message import is_silent
 from mdmem.run.notify.send import enqueue
 from mdmem.run.packs.task import Task
+from mdmem.run.pruning import prune_transcripts
 from mdmem.run.saver import RunSaver
 from mdmem.store.write.edits import Edit
 from mdmem.store.write.report import Report
@@ -222,3 +223,4 @@ def clear_up(saver: RunSaver, run: Run) -> None:
     saver.folder.close()
     if run.id != state.id:  # It has joined an earlier run's entry, so nothing leads to its folder.
         shutil.rmtree(saver.folder.path, ignore_errors=True)
+    prune_transcripts(saver.home.repo)

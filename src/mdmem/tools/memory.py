@@ -10,7 +10,7 @@ from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.access import access
 from mdmem.memory.amending import in_words
 from mdmem.memory.api import Memory
-from mdmem.memory.appending import Appended, append_entry
+from mdmem.memory.appending import Appended, NewEntry, append_entry
 from mdmem.memory.contexts import read_context
 from mdmem.memory.listings import asked, due_table, facts_table, inbox_text, thread_of
 from mdmem.memory.saving import save_working_copy
@@ -134,7 +134,11 @@ def append(
     given = {"date": date, "due": due, "every": every, "about": about, "until": until, "rule": rule}
     with access(folder) as opened:
         options = {name: value or None for name, value in given.items()}
-        return str(append_entry(opened, file, text, title, key or None, **options))
+        return str(
+            append_entry(
+                opened, NewEntry(file, text, title, key or None, options.pop("date"), options)
+            )
+        )
 
 
 def amend(folder: Path, id: str, text: str) -> str:

@@ -10,7 +10,7 @@ import click
 
 from mdmem.errors import UndeliveredError
 from mdmem.memory.access import access
-from mdmem.store.git.repo import NoRepoError
+from mdmem.store.git.location import NoRepoError
 from mdmem.terminal.arguments import TakesText
 from mdmem.terminal.output import json_option, report
 from mdmem.trading import market, output

@@ -46,7 +46,7 @@ def test_one_failed_request_leaves_the_lease_on_and_the_state_fresh(
 
 
 def test_a_lease_does_not_count_if_the_state_could_not_be_fetched_under_it(repo, hub, home):
-    fail_requests(repo, "upload-pack", 3, 4, 5)
+    fail_requests(repo, "upload-pack", 1, 2, 3)
     locks = locked(home())
     assert locks.leased == []
     assert "local locks only" in locks.note

@@ -193,6 +193,8 @@ class HomeBranch:
             return False
         if repo.is_shallow and not repo.contains(tip, repo.resolve(self.local_ref)):
             return False
+        if remote.on_disk:
+            return remote.on_disk.run("symbolic-ref", "HEAD").text == _HEADS + self._default
         # A push does not show which branch is the default. `git clone` has seen that, too.
         for mark in (
             repo.state_dir / "listed",
@@ -288,7 +290,9 @@ class HomeBranch:
 
     def _has_landed(self, remote: Remote, pushed: GitResult, new: str) -> bool:
         """Takes the remote's word for the branch. If there is none, as when it is lost, looks."""
-        if not has_moved(pushed, self.local_ref):
+        has_it = ("merge-base", "--is-ancestor", new, self.local_ref)
+        is_reported = has_moved(pushed, self.local_ref)
+        if not is_reported or (remote.on_disk and not remote.on_disk.run(*has_it).ok):
             self._fetch_and_compare(remote, trusts_git=False)
             if self.fetch_error:
                 raise BlockedError(self.fetch_error)

@@ -122,7 +122,7 @@ class Workspace:
             return []
         # The repo's git reads them, so that the agent's own config has no say.
         git = Git(self._repo.top, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(git_dir / "objects")})
-        objects = Objects(git, self._repo.objects.algorithm)
+        objects = Objects(git, self._repo.objects.algorithm, self._repo.objects.folder)
         storage = self._repo.storage._replace(git=git, objects=objects)
         with closing(git), suppress(MdmemError):
             for commit in sorted(filter(None, commits)):

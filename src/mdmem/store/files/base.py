@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 FILE_LIMIT = 64 * 1024 * 1024
 
+_KEPT_PARSED = 2**19
+_last_parsed: dict[str, Log] = {}
+"""The last version of a few logs whose dates need no history. The next save starts from it."""
+
 
 class ContentError(MdmemError):
     """Reports that a file is not text, or that it or an entry is past its limit."""
@@ -125,7 +129,18 @@ class FileSet(ABC):
         config = self.config_or_default()
         name, state = config.log_of(path), config.state_in_logs.get(path, ())
         # mdmem's own logs are in the order of saving, even where a set clock went back.
-        return parse_log(path, text, last_changed, (), name, is_own_log(path), state)
+        if (last := _last_parsed.get(path)) and (last.text, last.name, last.state) == (
+            text,
+            name,
+            state,
+        ):
+            return last._replace(last_changed=last_changed)
+        log = parse_log(path, text, last_changed, (), name, is_own_log(path), state)
+        if len(text) < _KEPT_PARSED and not last_changed.cache_info().misses:
+            if len(_last_parsed) >= 8:
+                _last_parsed.clear()
+            _last_parsed[path] = log._replace(last_changed=lambda entry: dt.date.min)
+        return log
 
     def entries(self, path: str) -> list[Entry]:
         """Lists a file's entries in file order, with a log's archive at its old end."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,8 +10,11 @@ from typing import NamedTuple
 from mdmem.paths import is_safe
 from mdmem.store.files.base import FILE_LIMIT, too_large
 from mdmem.store.git.command import Git, GitError
+from mdmem.system import replace_file
 
 FILE, EXECUTABLE, LINK, FOLDER, SUBMODULE = "100644", "100755", "120000", "40000", "160000"
+
+_PACKED_FROM = 50  # Blobs at once. Fewer are quicker to store one by one.
 
 
 class TreeEntry(NamedTuple):
@@ -27,8 +31,9 @@ class TreeEntry(NamedTuple):
 class Objects:
     """Reads and writes a repo's object database."""
 
-    def __init__(self, git: Git, algorithm: str) -> None:
-        self._git = git
+    def __init__(self, git: Git, algorithm: str, folder: Path) -> None:
+        """`folder` is the repo's `objects`."""
+        self._git, self.folder = git, folder
         self.algorithm = algorithm
         self._trees: dict[str, dict[str, TreeEntry]] = {}
         self._small: dict[str, bytes] = {}
@@ -58,6 +63,8 @@ class Objects:
         return oid, content
 
     def content(self, oid: str, path: str | None = None) -> bytes:
+        if oid in self._small:
+            return self._small[oid]
         if (found := self.read(oid, path)) is None:
             raise GitError(f"{self._git.folder} lacks the object {oid}. Run `git fsck` there.")
         return found[1]
@@ -106,19 +113,28 @@ class Objects:
             if any(inner):
                 yield from self.differences(inner[0], inner[1], f"{folder}{name}/")
 
-    def write_blobs(self, contents: Sequence[bytes]) -> list[str]:
-        if len(contents) < 5:
-            return [self._git("hash-object", "-w", "--stdin", stdin=data) for data in contents]
-        import tempfile
+    def write(self, kind: str, data: bytes) -> str:
+        """Stores one object, durably. Starting git for that would be most of a save's time."""
+        stored = b"%b %d\0%b" % (kind.encode(), len(data), data)
+        oid = hashlib.new(self.algorithm, stored).hexdigest()
+        if not (folder := self.folder / oid[:2]).is_dir():
+            folder.mkdir(exist_ok=True)
+            folder.chmod(self.folder.stat().st_mode)  # A group may share the repo.
+        replace_file(
+            folder / oid[2:], zlib.compress(stored, 1), durable=True, mode=0o444, via=self.folder
+        )
+        if kind == "commit":
+            self._small[oid] = data
+        return oid
 
-        with tempfile.TemporaryDirectory() as folder:  # One process for them all.
-            files = [Path(folder, str(number)) for number in range(len(contents))]
-            for file, data in zip(files, contents, strict=True):
-                file.write_bytes(data)
-            names = b"".join(bytes(file) + b"\n" for file in files)
-            return self._git(
-                "hash-object", "-w", "--no-filters", "--stdin-paths", stdin=names
-            ).split()
+    def write_blobs(self, contents: Sequence[bytes]) -> list[str]:
+        if len(contents) < _PACKED_FROM:
+            return [self.write("blob", data) for data in contents]
+        stream = b"".join(b"blob\ndata %d\n%b\n" % (len(data), data) for data in contents)
+        self._git(
+            "-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--depth=0", stdin=stream
+        )
+        return [self.blob_id(data) for data in contents]
 
     def write_tree(self, base: str | None, changes: Mapping[str, TreeEntry | None]) -> str:
         """Stores `base` with these paths replaced or removed. Only their folders are read."""
@@ -137,12 +153,14 @@ class Objects:
             oid = self.write_tree(old.oid if old and old.mode == FOLDER else None, inner)
             if self._trees[oid]:
                 nodes[name] = TreeEntry(FOLDER, oid)
-        types = {FOLDER: "tree", SUBMODULE: "commit"}
-        listing = "".join(
-            f"{node.mode} {types.get(node.mode, 'blob')} {node.oid}\t{name}\0"
-            for name, node in nodes.items()
+        # Git sorts a folder as if its name ended in a slash.
+        rows = sorted(
+            (os.fsencode(name) + b"/" * (n.mode == FOLDER), os.fsencode(name), n)
+            for name, n in nodes.items()
         )
-        mktree = ("mktree", "-z", "--batch", "--missing")
-        oid = self._git.batch(mktree, os.fsencode(listing) + b"\0")[0].decode()
+        data = b"".join(
+            b"%b %b\0%b" % (n.mode.encode(), name, bytes.fromhex(n.oid)) for _, name, n in rows
+        )
+        oid = self.write("tree", data)
         self._trees[oid] = nodes
         return oid

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mdmem.paths import slug
-from mdmem.store.git.command import GitResult
+from mdmem.store.git.command import Git, GitResult
 from mdmem.store.git.repo import Repo
 from mdmem.system import replace_file
 
@@ -87,6 +87,12 @@ class Remote:
     def is_split(self) -> bool:
         """Tells whether `git fetch` reads from another URL than `git push` writes to."""
         return self._push_url is not None
+
+    @cached_property
+    def on_disk(self) -> Git | None:
+        """Gives a git for the remote's own folder, if it is on this machine and so free to ask."""
+        folder = self._repo.top / self.url.removeprefix("file://")
+        return Git(folder) if self.target and os.path.isdir(folder) else None  # noqa: PTH112
 
     @property
     def is_silent(self) -> bool:

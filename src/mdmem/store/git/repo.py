@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from mdmem.errors import MdmemError, UsageError
 from mdmem.reporting import Reporter
 from mdmem.store.git.command import Git, GitError
 from mdmem.store.git.filters import Filters
+from mdmem.store.git.location import locate
 from mdmem.store.git.objects import Objects, TreeEntry
 from mdmem.store.git.path_rules import IGNORE, GitRules
 from mdmem.store.git.snapshot import Snapshot, Storage
@@ -21,12 +23,7 @@ from mdmem.store.git.subfolder import memory_prefix
 from mdmem.system import FileLock, sync_folder
 
 _LOCK_WAIT = 600
-
-
-class NoRepoError(UsageError):
-    """Reports that a folder is not under git."""
-
-    code = "no-repo"
+_PLAIN_PERSON = re.compile(r"(\w[\w .'-]*\w <\w[\w.+@-]*\w>) @(\d+ [-+]\d{4})")
 
 
 class Repo:
@@ -38,23 +35,12 @@ class Repo:
         """Opens the repo around `folder`. By default the memory is the one that it lies in."""
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder. `mdmem init DIR` creates a memory repo.")
-        asked = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir")
-        found = Git(folder).run("rev-parse", *asked, "--show-object-format")
-        if not found.ok and "not a git repository" in found.stderr:
-            raise NoRepoError(
-                f"{folder} is not in a git repo. Go to your memory repo, name it with `-C DIR`, "
-                "or make one with `mdmem init`. `mdmem adopt` takes on a folder that has markdown."
-            )
-        if not found.ok:
-            raise UsageError(f"{folder} is not a working copy that git can use: {found.stderr}")
-        top, git_dir, common_dir, algorithm = os.fsdecode(found.output).splitlines()
+        self.top, self.git_dir, self.common_dir, algorithm, settings = locate(folder)
+        """`top` is that of the working copy."""
         self.reporter = reporter or Reporter()
-        self.top = Path(top).resolve()
-        """The top of the working copy."""
-        self.git_dir = Path(git_dir).resolve()
-        self.common_dir = (folder / common_dir).resolve()
         self.top_git = Git(self.top)
-        self.objects = Objects(self.top_git, algorithm)
+        self.top_git.settings = settings
+        self.objects = Objects(self.top_git, algorithm, self.common_dir / "objects")
         self.rules = GitRules(self.top_git, self.git_dir, self.common_dir)
         self.filters = Filters(self.top_git, self.objects, self.rules)
         self.storage = Storage(self.top_git, self.objects, self.rules, self.filters)
@@ -240,10 +226,27 @@ class Repo:
         self, tree: str, parents: list[str], message: str, env: Mapping[str, str] | None = None
     ) -> str:
         """Makes a commit of the whole repo's tree, which no ref points to yet."""
+        text = message.replace("\0", "").encode("utf-8", "replace")
+        env = {**self._identity(), **(env or {})}
+        if people := self._plain_people(env):
+            lines = [f"tree {tree}", *(f"parent {each}" for each in parents), *people]
+            return self.objects.write("commit", "\n".join([*lines, "\n"]).encode() + text)
         args = ["commit-tree", tree, *(word for each in parents for word in ("-p", each))]
         args.append("-S" if self.config_flag("commit.gpgsign") else "--no-gpg-sign")
-        text = message.replace("\0", "").encode("utf-8", "replace")
-        return self.git(*args, stdin=text, env={**self._identity(), **(env or {})})
+        return self.git(*args, stdin=text, env=env)
+
+    def _plain_people(self, env: Mapping[str, str]) -> list[str] | None:
+        """Words a commit's author and committer, unless git has to sign it or to tidy them."""
+        if self.config_flag("commit.gpgsign") or "i18n.commitencoding" in self.settings:
+            return None
+        lines, now = [], time.strftime(f"@{int(time.time())} %z")
+        for role in ("AUTHOR", "COMMITTER"):
+            date = env.get(f"GIT_{role}_DATE") or os.environ.get(f"GIT_{role}_DATE", now)
+            person = f"{env[f'GIT_{role}_NAME']} <{env[f'GIT_{role}_EMAIL']}> {date}"
+            if not (found := _PLAIN_PERSON.fullmatch(person)):
+                return None
+            lines.append(f"{role.lower()} {found[1]} {found[2]}")
+        return lines
 
     def _identity(self) -> dict[str, str]:
         """Fills in what git would otherwise guess or refuse, as on a fresh CI machine."""

@@ -3,9 +3,9 @@
 import time
 from typing import Literal
 
+from mdmem.store.branch import turns
 from mdmem.store.branch.home import BlockedError, HomeBranch
 from mdmem.store.git.packing import pack_if_due
-from mdmem.store.write import turns
 from mdmem.store.write.pending import backups
 from mdmem.store.write.pending import queue as pending
 from mdmem.store.write.report import Report
@@ -66,7 +66,7 @@ def deliver(home: HomeBranch, tip: str | None, commit: str | None, may_queue: bo
             pending.hold(home.repo, tip, commit)
         if not home.compare_and_swap(tip, commit):
             return False
-        pack_if_due(home.repo, commit)
+        pack_if_due(home.repo)
     pending.hold(home.repo, commit, commit)
     if not home.fetch_error:
         backups.delete_backup(home)

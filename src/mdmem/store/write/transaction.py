@@ -3,7 +3,7 @@
 import datetime as dt
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mdmem import clock
@@ -36,6 +36,11 @@ TOO_LARGE = "an entry may hold 1 MB, and one is larger. Save its text as a page,
 
 def new_id() -> str:
     return os.urandom(ID_LENGTH // 2).hex()
+
+
+def key_id(log: str, key: str) -> str:
+    """Gives the id of the entry that has a key."""
+    return derive_id("key", log, key)
 
 
 class Transaction:
@@ -73,6 +78,8 @@ class Transaction:
         self.has_applied_tombstones = False
         self.only_added: set[str] = set()
         """The changed logs to which only `add` has added, which looks at the tombstones."""
+        self._entries: dict[str, tuple[dict[str, bytes | None], dict[str, Entry]]] = {}
+        """For `find_entry`: each log's entries by id, with the files that they were read from."""
         self.report = Report()
         self.message = ""
         self.trailers = dict(policy.trailers)
@@ -86,10 +93,12 @@ class Transaction:
 
     def find_entry(self, log: str, entry_id: str) -> Entry | None:
         """Finds an entry that mdmem wrote, wherever in the log or its archive it is now."""
-        archives = [path for path in self.files if path != log == self.config.log_of(path)]
-        for path in (log, *archives):
-            if found := _entry_in(self.log(path), entry_id):
-                return found
+        if log not in self._entries or self._entries[log][0] != self.files:
+            archives = [path for path in self.files if path != log == self.config.log_of(path)]
+            parts = (self.log(path).entries() for path in (*archives, log))
+            self._entries[log] = dict(self.files), {e.id: e for part in parts for e in part}
+        if found := self._entries[log][1].get(entry_id):
+            return found
         archive = archive_with(self.tip, log, entry_id, self._markers)
         return _entry_in(self.tip.log(archive), entry_id) if archive else None
 
@@ -115,11 +124,14 @@ class Transaction:
         fields: Mapping[str, str] | None = None,
     ) -> str:
         """Adds an entry, unless one has its key, and gives its id. `own` marks mdmem's own logs."""
-        entry_id = new_id() if key is None else derive_id("key", path, key)
-        if key is None or not archive_with(self.tip, path, entry_id, self._markers):
+        entry_id = new_id() if key is None else key_id(path, key)
+        if key is None or not self.is_archived(path, entry_id):
             draft = Draft(Marker(entry_id), date or self.today, title, text, fields or {})
             self.add(path, draft, own=own, is_late=draft.date < self.today)
         return entry_id
+
+    def is_archived(self, log: str, entry_id: str) -> bool:
+        return bool(archive_with(self.tip, log, entry_id, self._markers))
 
     def amend(self, entry: Entry, text: str, *, own: bool = False) -> str:
         """Adds an amendment, and gives its id."""
@@ -144,34 +156,62 @@ class Transaction:
         An `own` entry is one of mdmem's records. Redacting it whole could spoil its fields, so its
         writer redacts the free text in it. One that `is_late` goes by its date, and not last.
         """
+        self.add_all(path, [Addition(draft, is_late=is_late)], own=own, style=style)
+
+    def add_all(
+        self,
+        path: str,
+        additions: Sequence[Addition],
+        *,
+        own: bool = False,
+        style: LogFormat | None = None,
+    ) -> set[int]:
+        """Adds several drafts to a log at the cost of one. Gives the places of those it added."""
         if not own:
-            if refusal := refusal_to_append(self.tip, self.config, self.policy, path):
-                raise UsageError(f"Can't add to {path}: {refusal.reason}.", code=refusal.code)
+            self._check_additions(path, additions)
+        stored = as_text(path, self.read(path))
+        log = self.tip.log(path, stored.text)
+        known, new = {record.entry.id for record in log.records}, {}
+        for place, addition in enumerate(additions):
+            draft = addition.draft
+            if not own and not self.tombstones.ids.isdisjoint(draft.marker[:2]):
+                self.note(
+                    f"{path}: an entry that the owner had forgotten was left out.", "forgotten"
+                )
+            elif draft.marker.id not in known:
+                known.add(draft.marker.id)
+                new[place] = addition._replace(draft=self._safe(path, draft, own))
+        if not new:
+            return set()
+        is_only_added = path not in self.files or path in self.only_added
+        self.put(path, stored.encode(insert(log, list(new.values()), style)))
+        self.only_added.update([path] if is_only_added else [])
+        if not own:
+            self.report.wrote.add(path)
+            self.note_unreadable_fields(path, [each.draft for each in new.values()], log.day_first)
+        return set(new)
+
+    def _check_additions(self, path: str, additions: Sequence[Addition]) -> None:
+        if refusal := refusal_to_append(self.tip, self.config, self.policy, path):
+            raise UsageError(f"Can't add to {path}: {refusal.reason}.", code=refusal.code)
+        for draft in (each.draft for each in additions):
             if not draft.body.strip():
                 raise UsageError(
                     "The entry has no text. Give some, or `-` to read it from stdin.",
                     code="empty-entry",
                 )
             _check_size(draft)
-        if not own and not self.tombstones.ids.isdisjoint(draft.marker[:2]):
-            self.note(f"{path}: an entry that the owner had forgotten was left out.", "forgotten")
-            return
-        stored = as_text(path, self.read(path))
-        log = self.tip.log(path, stored.text)
-        if any(record.entry.id == draft.marker.id for record in log.records):
-            return
 
+    def _safe(self, path: str, draft: Draft, own: bool) -> Draft:
         def safe(text: str) -> str:
-            return replace_invalid(text) if own else self.redacted(path, replace_invalid(text))
+            return (
+                replace_invalid(text)
+                if own or not text
+                else self.redacted(path, replace_invalid(text))
+            )
 
         fields = {name: safe(value) for name, value in draft.fields.items()}
-        draft = draft._replace(title=safe(draft.title), body=safe(draft.body), fields=fields)
-        is_only_added = path not in self.files or path in self.only_added
-        self.put(path, stored.encode(insert(log, [Addition(draft, is_late=is_late)], style)))
-        self.only_added.update([path] if is_only_added else [])
-        if not own:
-            self.report.wrote.add(path)
-            self.note_unreadable_fields(path, [draft], log.day_first)
+        return draft._replace(title=safe(draft.title), body=safe(draft.body), fields=fields)
 
     def note_unreadable_fields(
         self, path: str, drafts: list[Draft], day_first: bool | None
