@@ -169,7 +169,9 @@ class Config(Struct, frozen=True, dict=True):
         """Gives the log that an archive file came from, or `path` itself for any other file."""
         if not (log := _archived_log(path)):
             return path
-        return next((each for each in (f"{log}.md", log) if self.kind_of(each) == "log"), path)
+        if self.kind_of(f"{log}.md") == "log":
+            return f"{log}.md"
+        return log if self.kind_of(log) == "log" else path
 
     def is_memory(self, path: str) -> bool:
         """Tells whether agents read and write this file as their memory."""

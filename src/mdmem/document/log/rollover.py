@@ -42,8 +42,9 @@ def roll_over(log: Log, size: int, parts: int, link: str) -> Rollover | None:
     runs = [log.oldest_first[start:end] for start, end in pairwise(bounds)]
     *earlier, last = _headers(log, runs, parts)
     start, groups = _groups(log, bounds[-2])
+    newline = newline_of(log.text)
     texts = [
-        _archive(log, each, first, end, groups)
+        _archive(log, each, first, end, groups, newline)
         for each, (first, end) in zip(earlier, pairwise(bounds), strict=False)
     ]
     last = last._replace(last=None, unknown=log.continues.unknown)
@@ -116,7 +117,7 @@ def _groups(log: Log, cut: int) -> tuple[int, list[str]]:
 
 
 def _archive(
-    log: Log, archive_header: ArchiveHeader, first: int, end: int, groups: list[str]
+    log: Log, archive_header: ArchiveHeader, first: int, end: int, groups: list[str], newline: str
 ) -> str:
     """Writes the file for `oldest_first[first:end]`. A gap goes with the entry below it."""
     records, count = log.records, len(log.records)
@@ -124,9 +125,9 @@ def _archive(
     above = _above(log, top, groups[top])
     header = f"{archive_title(log.name)}\n\n{archive_header}\n\n"
     if (columns := records[top].span.columns) and "|" not in above:
-        above += with_newline(table_header(columns), newline_of(log.text))
+        above += with_newline(table_header(columns), newline)
     moved = log.text[records[top].start : records[bottom - 1].end]
-    return with_newline(header, newline_of(log.text)) + above + moved
+    return with_newline(header, newline) + above + moved
 
 
 def _remainder(log: Log, cut: int, start: int, groups: list[str]) -> str:

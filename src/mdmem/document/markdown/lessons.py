@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from mdmem.document.encoding import lines_of
 
@@ -32,6 +33,7 @@ _LABEL_END = r":[*_]{0,2}(?=\s|$)"  # Not the colon of "9:45" or "2:1".
 _LABEL_LEVEL = 7
 
 
+@lru_cache(maxsize=1024)
 def is_named_for_lessons(path: str) -> bool:
     """Tells whether a file, or a folder above it, has a name like `lessons.md` or `.learnings/`."""
     return bool(re.search(_FILE, path))

@@ -11,6 +11,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from mdmem.document.entry import Entry, History, derive_id
@@ -95,12 +96,13 @@ class File(NamedTuple):
     @property
     def group(self) -> str:
         """Gives the mark that a log shares with its archive and its files by day, or all pages."""
-        name = re.sub(r"\d{4}-\d\d[^/]*", "", self.log) if self.kind == "log" else "pages"
-        return f"0g{derive_id(name)}0"
+        return _group_of(self.log if self.kind == "log" else "pages")
 
     @property
     def is_form(self) -> bool:
         """Tells whether the file is named as a template, which is to be copied and filled in."""
+        if "template" not in self.path.lower():
+            return False
         names = self.path.lower().removesuffix(".md").replace("_", "-").split("/")
         return any(
             name in ("template", "templates") or name.endswith("-template") for name in names
@@ -110,6 +112,11 @@ class File(NamedTuple):
     def age(self) -> tuple[str, bool, str]:
         """Gives a key that sorts a log's files from the oldest."""
         return self.log, self.path == self.log, self.path
+
+
+@lru_cache(maxsize=1024)  # A log can have thousands of archive files.
+def _group_of(log: str) -> str:
+    return "0g" + derive_id(re.sub(r"\d{4}-\d\d[^/]*", "", log)) + "0"
 
 
 class Index:
@@ -122,10 +129,20 @@ class Index:
         self.current = is_current_on(today)
         """The condition on `units` for those that are neither history nor withdrawn."""
         self.files: dict[int, File] = {}
+        self._loaded: object = None
 
     def load(self) -> None:
-        rows = self.database.execute("SELECT * FROM files")
-        self.files = {r[0]: File(r[0], os.fsdecode(r[1]), os.fsdecode(r[2]), *r[3:]) for r in rows}
+        """Reads the list of files, if anyone has changed the index since the last time."""
+        version = (
+            self.database.execute("PRAGMA data_version").fetchone(),
+            self.database.total_changes,
+        )
+        if version != self._loaded:
+            rows = self.database.execute("SELECT * FROM files")
+            self.files = {
+                r[0]: File._make((r[0], os.fsdecode(r[1]), os.fsdecode(r[2]), *r[3:])) for r in rows
+            }
+            self._loaded = version
 
     def entry(self, unit: int) -> Entry:
         entry_id, file, line, date, title, text, amends, lead, day_first = self.database.execute(
@@ -271,7 +288,7 @@ def has_version(file: File, memory: FileSet, fingerprint: str) -> bool:
 def reads_the_same(file: File, memory: FileSet) -> bool:
     """Tells whether all that decides a file's entries, apart from its bytes, is as it was."""
     config = memory.config
-    if (file.kind, file.log) != (config.kind_of(file.path), config.log_of(file.path)):
+    if file.kind != config.kind_of(file.path) or file.log != config.log_of(file.path):
         return False
     if file.state_parts != "\n".join(config.state_in_logs.get(file.path, ())):
         return False

@@ -97,6 +97,18 @@ class Objects:
             self._trees[oid] = nodes
         return self._trees[oid]
 
+    def files_in(self, tree: str | None, folder: str = "") -> dict[str, TreeEntry]:
+        """Lists all that a tree holds, at any depth, by its path."""
+        found = {}
+        for name, node in sorted(self.tree(tree).items()):
+            if "/" in name or not is_safe(name):
+                continue
+            if node.mode == FOLDER:
+                found.update(self.files_in(node.oid, f"{folder}{name}/"))
+            else:
+                found[folder + name] = node
+        return found
+
     def differences(
         self, old: str | None, new: str | None, folder: str = ""
     ) -> Iterator[tuple[str, TreeEntry | None, TreeEntry | None]]:

@@ -28,7 +28,7 @@ class GitRules:
 
     def filter_of(self, path: str, attributes: RuleFiles) -> str | None:
         """Names the filter that `attributes` and the user's own settings give a file."""
-        if not self._user_sets_filters and not any(b"filter" in text for _, text in attributes):
+        if not self.user_sets_filters and not any(b"filter" in text for _, text in attributes):
             return None
         if (attributes, path) not in self._filters:
             self._filters[attributes, path] = _attribute(self.under(attributes), path, "filter")
@@ -78,7 +78,7 @@ class GitRules:
         return not file.is_file() or file.read_bytes() != content
 
     @cached_property
-    def _user_sets_filters(self) -> bool:
+    def user_sets_filters(self) -> bool:
         """Tells whether an attributes file that is not committed names a filter."""
         configs = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
         own = self._git.settings.get("core.attributesfile") or configs / "git/attributes"

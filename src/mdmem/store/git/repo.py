@@ -17,7 +17,7 @@ from mdmem.store.git.command import Git, GitError
 from mdmem.store.git.filters import Filters
 from mdmem.store.git.location import locate
 from mdmem.store.git.objects import Objects, TreeEntry
-from mdmem.store.git.path_rules import IGNORE, GitRules
+from mdmem.store.git.path_rules import ATTRIBUTES, IGNORE, GitRules
 from mdmem.store.git.snapshot import Snapshot, Storage
 from mdmem.store.git.subfolder import memory_prefix
 from mdmem.system import FileLock, sync_folder
@@ -108,7 +108,12 @@ class Repo:
         """Raises if git's own rules would keep a run from reading the memory, or being recorded."""
         config = memory.config_or_default()
         read = (path for path in memory.nodes if config.kind_of(path) not in (None, "data"))
-        for path in (LEDGER, *read):
+        has_filters = (
+            self.rules.user_sets_filters
+            or any(p.endswith(ATTRIBUTES) for p in memory.nodes)
+            or self.prefix
+        )
+        for path in (LEDGER, *read) if has_filters else ():
             if name := memory.filter_of(path):
                 self.filters.require(name, path)
         if not memory.node(LEDGER) and (rule := memory.ignoring_rule(LEDGER)):

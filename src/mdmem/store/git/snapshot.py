@@ -68,7 +68,7 @@ class Snapshot(FileSet):
     @cached_property
     def nodes(self) -> dict[str, TreeEntry]:
         """Lists every file, link and submodule."""
-        return {path: now for path, _, now in self._objects.differences(None, self.tree) if now}
+        return self._objects.files_in(self.tree)
 
     def inner_memories(self) -> list[str]:
         """Lists the folders that have a config, if this has none."""

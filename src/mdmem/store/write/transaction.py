@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from mdmem import clock
 from mdmem.config.model import CONFIG, FORGOTTEN
@@ -78,8 +79,8 @@ class Transaction:
         self.has_applied_tombstones = False
         self.only_added: set[str] = set()
         """The changed logs to which only `add` has added, which looks at the tombstones."""
-        self._entries: dict[str, tuple[dict[str, bytes | None], dict[str, Entry]]] = {}
-        """For `find_entry`: each log's entries by id, with the files that they were read from."""
+        self._entries: dict[str, tuple[bytes | None, dict[str, Entry]]] = {}
+        """For `find_entry`: each file's entries by id, with the bytes that they were read from."""
         self.report = Report()
         self.message = ""
         self.trailers = dict(policy.trailers)
@@ -93,12 +94,15 @@ class Transaction:
 
     def find_entry(self, log: str, entry_id: str) -> Entry | None:
         """Finds an entry that mdmem wrote, wherever in the log or its archive it is now."""
-        if log not in self._entries or self._entries[log][0] != self.files:
-            archives = [path for path in self.files if path != log == self.config.log_of(path)]
-            parts = (self.log(path).entries() for path in (*archives, log))
-            self._entries[log] = dict(self.files), {e.id: e for part in parts for e in part}
-        if found := self._entries[log][1].get(entry_id):
-            return found
+        archives = (
+            path for path in reversed(self.files) if path != log == self.config.log_of(path)
+        )
+        for path in chain([log], archives):
+            data = self.read(path)
+            if path not in self._entries or self._entries[path][0] is not data:
+                self._entries[path] = data, {each.id: each for each in self.log(path).entries()}
+            if found := self._entries[path][1].get(entry_id):
+                return found
         archive = archive_with(self.tip, log, entry_id, self._markers)
         return _entry_in(self.tip.log(archive), entry_id) if archive else None
 
