@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 
@@ -97,6 +97,61 @@ def stated_holdings(text: str) -> dict[str, tuple[Position, Decimal | None]]:
         if count:
             found[symbol] = position, _number(level[0]) if level else None
     return found
+
+
+def stated_theses(text: str) -> dict[str, str]:
+    """Reads each position's thesis, which may be empty."""
+    header, rows = stated_positions(text)
+    held = _by_symbol([dict(zip(map(_name, header), row, strict=False)) for row in rows])
+    return {symbol: _words(row.get("Thesis", "")) for symbol, row in held.items()}
+
+
+def new_table(rows: Iterable[Mapping[str, str]]) -> str:
+    """Writes a table of positions, from each one's cells by their columns."""
+    return table_header(list(_COLUMNS)) + "".join(_line(row, _COLUMNS) for row in rows)
+
+
+def with_blanks_filled(text: str, rows: Mapping[str, Mapping[str, str]]) -> str:
+    """Adds the stops, theses and rows that the table lacks. All that it has stays as it is."""
+    before, header, old, _ = _split(with_newline(text, "\n"))
+    names, lines, start = [*map(_name, header)], lines_of(text), before.count("\n")
+    added = [
+        name
+        for name in ("Stop", "Thesis")
+        if name not in names and any(row.get(name) for row in rows.values())
+    ]
+    names, left = names + added, dict(rows)
+    changes = [dict(zip(added, added, strict=True)), dict.fromkeys(added, "---")]
+    for each in (dict(zip(names, row, strict=False)) for row in old):
+        new = left.pop(_symbol(each) or "", {})
+        blank = (n for n in ("Stop", "Thesis") if new.get(n) and not _words(each.get(n, "")))
+        changes.append(dict.fromkeys(added, "") | {name: _cell(new[name]) for name in blank})
+    for number, change in enumerate(changes, start):
+        for name, words in change.items():
+            lines[number] = _with_cell(lines[number], names.index(name), words)
+    end = start + len(changes)
+    more = "".join(_line(row, names) for row in left.values())
+    gap = "\n" if more and not lines[end - 1].endswith("\n") else ""
+    return "".join([*lines[:end], with_newline(gap + more, newline_of(text)), *lines[end:]])
+
+
+def _line(row: Mapping[str, str], names: Iterable[str]) -> str:
+    return "| " + " | ".join(_cell(row.get(name, "")) for name in names) + " |\n"
+
+
+def _with_cell(line: str, index: int, words: str) -> str:
+    """Writes an empty or missing cell of a row, and leaves the other cells' bytes."""
+    row = line.rstrip()
+    parts = re.split(r"(?<!\\)\|", row if row.endswith("|") else f"{row} |")[:-1]
+    index += row.lstrip().startswith("|")
+    parts += [" "] * (index + 1 - len(parts))
+    parts[index] = parts[index] if _words(parts[index]) else f" {words} "
+    return "|".join([*parts, line[len(row) :]])
+
+
+def _words(cell: str) -> str:
+    """Gives a cell's text, or none if it is only a dash or the like."""
+    return cell if re.search(r"\w", cell) else ""
 
 
 def _split(text: str) -> tuple[str, list[str], list[list[str]], str]:
