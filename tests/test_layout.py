@@ -43,7 +43,8 @@ def test_the_architecture_page_names_each_package_and_no_missing_file():
 def test_the_core_uses_no_harness_pack_or_broker_as_a_value():
     own = ("harness/adapters/", "harness_index.py", "trading/", "wiki/", "agent/", "testing/")
     claude_cloud = ("schedule/export/claude.py", "schedule/export/write.py", "cli/schedule.py")
-    others = ("document/markdown/links.py",)  # A "wiki" link is a kind of markdown.
+    # A "wiki" link is a kind of markdown, and `adopt` has the flag --trading.
+    others = ("document/markdown/links.py", "adopt/takeover.py")
     name = re.compile(r"(?i)\.?(builtin|claude|codex|gemini|alpaca|trading|wiki)(\.md)?")
     found = [
         (path, node.value)

@@ -1,21 +1,23 @@
-"""Adopts a memory: commits a config for it as it is, and changes no other byte."""
+"""Adopts a memory: commits a config for it as it is. Only a pack that takes over changes more."""
 
 import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from mdmem.adopt.examine import Adoption, examine
+from mdmem.adopt.examine import Adoption, examine, worth_granting
 from mdmem.adopt.grants import Grants, with_grants
 from mdmem.adopt.survey import Skipped
+from mdmem.adopt.takeover import PackRequest, taken_over
 from mdmem.config.model import CONFIG, LEDGER
 from mdmem.config.parse import parse_config
 from mdmem.errors import UndeliveredError, UsageError
 from mdmem.redaction.redact import redact, secrets_in
+from mdmem.run.packs.base import Takeover
 from mdmem.store.branch.home import HomeBranch
 from mdmem.store.changes.checkout import AGENTS_EDIT, rules_edited_by_agents, unseen_work
 from mdmem.store.changes.views import CheckoutView
-from mdmem.store.files.base import FileSet, WithChanges
+from mdmem.store.files.base import FileSet, WithChanges, as_text
 from mdmem.store.files.folder import Folder
 from mdmem.store.git.command import Git
 from mdmem.store.git.ignored import ignored_once_in_git, ignored_paths
@@ -38,23 +40,34 @@ _NOT_TEXT = "it is a link or not text. Commit it with git if you want it"
 
 
 def adopt_folder(
-    root: Path, dry_run: bool, grants: Grants = _NO_GRANTS, branch: str | None = None
+    root: Path,
+    dry_run: bool,
+    grants: Grants = _NO_GRANTS,
+    branch: str | None = None,
+    request: PackRequest | None = None,
 ) -> Adoption:
     """Adopts a folder that is not under git, and makes it a repo."""
     if root == Path.home() or root == root.parent:
         raise UsageError(f"{root} is too much to adopt. Name your notes' folder with `-C DIR`.")
     check_branch_name(branch, Git(root))
     ignored = ignored_once_in_git(root)
-    found = examine(Folder(root, without=ignored), root, None, grants, ignored)
+    files = Folder(root, without=ignored)
+    found = examine(files, root, None, grants, ignored, request)
+    if request:  # It may refuse, and then the folder must not have become a repo.
+        found = _with_takeover(found, request.plan(files, found.config.encode(), root))
     if dry_run:
         return found
     init_git(root, branch or parse_config(found.config.encode()).branch)
     with Repo(root) as repo:
-        return adopt_repo(HomeBranch(repo), dry_run, grants, branch)
+        return adopt_repo(HomeBranch(repo), dry_run, grants, branch, request)
 
 
 def adopt_repo(
-    home: HomeBranch, dry_run: bool, grants: Grants = _NO_GRANTS, branch: str | None = None
+    home: HomeBranch,
+    dry_run: bool,
+    grants: Grants = _NO_GRANTS,
+    branch: str | None = None,
+    request: PackRequest | None = None,
 ) -> Adoption:
     """Commits a config if the repo has none, on `branch` if given, and adds `grants` to it."""
     with home.fail_fast():
@@ -63,14 +76,22 @@ def adopt_repo(
             home.remote = None  # The first push is the person's.
         ignored = ignored_paths(home.repo.git, "*.md")
         if is_beside and _lacks_own_config(home):
-            found = _examine_for_branch(home, grants, ignored)
-            found = found if dry_run else _commit_to_branch(home, found)
+            found = _examine_for_branch(home, grants, ignored, request)
+            if request and dry_run:
+                found = _preview(home, found, request, found.config.encode())
+            found = found if dry_run else _commit_to_branch(home, found, request)
         else:
-            found = examine(CheckoutView(home), home.repo.root, home, grants, ignored)
-            if found.is_new and not dry_run:
-                found = _commit(home, found, grants)
-            elif grants and not dry_run:
-                found = _grant(home, found, grants)
+            found = examine(CheckoutView(home), home.repo.root, home, grants, ignored, request)
+            saved = latest(home).read(CONFIG)
+            if request and saved is not None:
+                request.require_saved_table(saved, found.config.encode())
+            if request and dry_run:
+                config = found.config.encode() if saved is None else with_grants(saved, grants)
+                found = _preview(home, found, request, config)
+            elif found.is_new and not dry_run:
+                found = _commit(home, found, grants, request)
+            elif (grants or request) and not dry_run:
+                found = _grant(home, found, grants, request)
             if branch and is_beside and not dry_run:
                 publish_branch(home, None)
     if is_beside and (source := home.source()):
@@ -81,13 +102,33 @@ def adopt_repo(
     return found
 
 
+def _preview(home: HomeBranch, found: Adoption, request: PackRequest, config: bytes) -> Adoption:
+    """Adds what the pack would change in the saved memory, or in the files of a first commit."""
+    files = latest(home) if home.tip() else CheckoutView(home)
+    return _with_takeover(found, request.plan(files, config, home.repo.root))
+
+
+def _with_takeover(found: Adoption, takeover: Takeover) -> Adoption:
+    data = takeover.changes.get(CONFIG, found.config.encode())
+    config = parse_config(data)
+    return replace(
+        found,
+        config=as_text(CONFIG, data).text,
+        granted=Grants.of(config),
+        suggested=worth_granting(found.suggested, config),
+        takeover=taken_over(takeover),
+    )
+
+
 def _lacks_own_config(home: HomeBranch) -> bool:
     """Tells whether the memory's branch is new, or has no more than a config that names it."""
     stored = home.repo.snapshot(home.stored_tip())
     return not stored.config.branch or not (stored.config.files or stored.node(LEDGER))
 
 
-def _examine_for_branch(home: HomeBranch, grants: Grants, ignored: list[str]) -> Adoption:
+def _examine_for_branch(
+    home: HomeBranch, grants: Grants, ignored: list[str], request: PackRequest | None
+) -> Adoption:
     """Examines the repo under the config that the memory's branch is to get.
 
     That is the owner's. If theirs gives no file a kind, it is laid over the one that is proposed.
@@ -107,7 +148,7 @@ def _examine_for_branch(home: HomeBranch, grants: Grants, ignored: list[str]) ->
                 raise
             notes = [str(error)]
     files_with_config = WithChanges(files, {CONFIG: with_branch(data, home.branch)})
-    found = examine(files_with_config, root, home, grants, ignored)
+    found = examine(files_with_config, root, home, grants, ignored, request)
     is_new = not home.stored_tip() or latest(home).read(CONFIG) != found.config.encode()
     return replace(found, notes=list(dict.fromkeys([*notes, *found.notes])), is_new=is_new)
 
@@ -120,23 +161,27 @@ def _written_config(home: HomeBranch) -> bytes | None:
     return written if is_meant else None
 
 
-def _commit_to_branch(home: HomeBranch, found: Adoption) -> Adoption:
+def _commit_to_branch(home: HomeBranch, found: Adoption, request: PackRequest | None) -> Adoption:
     """Saves the config on the memory's own branch, which that may create."""
     if CONFIG in rules_edited_by_agents(home):
         raise UsageError(f"Nothing was adopted, because of {CONFIG}: {AGENTS_EDIT}.")
     data, before, written = found.config.encode(), latest(home).read(CONFIG), _written_config(home)
 
-    def plan(transaction: Transaction) -> None:
+    def plan(transaction: Transaction) -> Takeover | None:
         if transaction.read(CONFIG) == before:  # Or another clone has just adopted it.
             transaction.put(CONFIG, data)
             transaction.message, transaction.rolls_over = "Adopt this memory", False
+        return request.apply(transaction, home.repo.root) if request else None
 
     saved = save(home, plan, WritePolicy(config=parse_config(data)), queue_if_blocked=False)
     publish_branch(home, written)
+    found = _with_takeover(found, saved.value) if saved.value else found
     return replace(found, commit=saved.commit or (home.tip() if found.is_new else None))
 
 
-def _commit(home: HomeBranch, found: Adoption, grants: Grants) -> Adoption:
+def _commit(
+    home: HomeBranch, found: Adoption, grants: Grants, request: PackRequest | None
+) -> Adoption:
     """Saves a repo's first config."""
     files, own = CheckoutView(home), home.repo.snapshot(home.repo.resolve(home.local_ref))
     if home.remote and own.node(CONFIG):  # A second one would be in the way of their push.
@@ -167,10 +212,12 @@ def _commit(home: HomeBranch, found: Adoption, grants: Grants) -> Adoption:
             transaction.message, transaction.rolls_over = "Adopt this memory", False
 
     found = replace(found, skipped=[*found.skipped, *left_out])
-    return _save(home, plan, WritePolicy(config=parse_config(data)), found)
+    return _save(home, plan, WritePolicy(config=parse_config(data)), found, request)
 
 
-def _grant(home: HomeBranch, found: Adoption, grants: Grants) -> Adoption:
+def _grant(
+    home: HomeBranch, found: Adoption, grants: Grants, request: PackRequest | None
+) -> Adoption:
     """Adds grants to the saved config. Edits that the owner has not committed stay out."""
 
     def plan(transaction: Transaction) -> None:
@@ -179,13 +226,22 @@ def _grant(home: HomeBranch, found: Adoption, grants: Grants) -> Adoption:
             transaction.put(CONFIG, granted)
             transaction.message, transaction.rolls_over = f"Grant {grants.as_options()}", False
 
-    return _save(home, plan, WritePolicy(), found)
+    return _save(home, plan, WritePolicy(), found, request)
 
 
 def _save(
-    home: HomeBranch, plan: Callable[[Transaction], None], policy: WritePolicy, found: Adoption
+    home: HomeBranch,
+    plan: Callable[[Transaction], None],
+    policy: WritePolicy,
+    found: Adoption,
+    request: PackRequest | None,
 ) -> Adoption:
-    saved = save(home, plan, policy)
+    def whole_plan(transaction: Transaction) -> Takeover | None:
+        plan(transaction)
+        return request.apply(transaction, home.repo.root) if request else None
+
+    saved = save(home, whole_plan, policy)
+    found = _with_takeover(found, saved.value) if saved.value else found
     found = replace(found, commit=saved.commit)
     if saved.undelivered:
         raise UndeliveredError(saved.undelivered + advice_if_refused(home), found)

@@ -11,10 +11,11 @@ from mdmem.adopt.reasons import Difference, Reasons
 from mdmem.adopt.rescue.branches import created_on
 from mdmem.adopt.schedules import StatedSchedule, stated_schedules
 from mdmem.adopt.survey import Skipped, Survey, SurveyedFile
+from mdmem.adopt.takeover import PackRequest, TakenOver
 from mdmem.config.model import CONFIG, Config, is_markdown
 from mdmem.config.parse import parse_config
 from mdmem.errors import UsageError, listed
-from mdmem.run.packs.base import check_packs
+from mdmem.run.packs.base import load_pack, packs_of
 from mdmem.store.branch.home import HomeBranch
 from mdmem.store.branch.unmerged import unmerged_branches
 from mdmem.store.files.base import FileSet, WithConfig, WithExtraFiles, as_text
@@ -45,10 +46,17 @@ class Adoption:
     differences: list[Difference] = field(default_factory=list)
     """For a repo that has a config: where `adopt` would now choose otherwise."""
     schedules: list[StatedSchedule] = field(default_factory=list)
+    takeover: TakenOver | None = None
+    """What `--trading` changed, and what it found."""
 
 
 def examine(
-    files: FileSet, root: Path, home: HomeBranch | None, grants: Grants, ignored: list[str]
+    files: FileSet,
+    root: Path,
+    home: HomeBranch | None,
+    grants: Grants,
+    ignored: list[str],
+    request: PackRequest | None = None,
 ) -> Adoption:
     """Describes `files` under their own config, or else under the one that is proposed."""
     saved = latest(home) if home else None
@@ -63,7 +71,8 @@ def examine(
     own = files.read(CONFIG)
     data = with_grants(proposal.text.encode() if own is None else own, grants)
     config = parse_config(data)
-    check_packs(config)
+    for name in (each for each in config.packs if not request or each != request.pack):
+        load_pack(name).check(config)  # The pack that is to take over completes its own table.
     survey = Survey(WithConfig(files, config), root, saved)
     paths = [each.path for each in survey.files] + [each.path for each in survey.skipped]
     paths += stranded
@@ -81,10 +90,17 @@ def examine(
         is_new=not (saved and saved.node(CONFIG)),
         unmerged_branches=len({each.commit for each in branches}),
         granted=Grants.of(config),
-        suggested=proposal.needs - Grants.of(config),
+        suggested=worth_granting(proposal.needs, config),
         differences=reasons.differences(files.paths(), config),
         schedules=stated_schedules(WithConfig(files, config)),
     )
+
+
+def worth_granting(needs: Grants, config: Config) -> Grants:
+    """Leaves out what is granted, and the variables that a pack in use keeps for itself."""
+    packs = packs_of(config)
+    kept = (n for n in needs.pass_env if any(p.is_secret_variable(n, config) for p in packs))
+    return needs - Grants.of(config) - Grants(pass_env=tuple(kept))
 
 
 def _would_be_memory(ignored: list[str], config: Config) -> list[str]:

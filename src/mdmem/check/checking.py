@@ -17,7 +17,7 @@ from mdmem.document.log.insert import Addition
 from mdmem.document.rescue.fix import conflict_lines, with_both_sides, without_duplicates
 from mdmem.document.rescue.reinsert import reinsert
 from mdmem.errors import UndeliveredError, UsageError, listed
-from mdmem.run.packs.base import check_packs
+from mdmem.run.packs.base import check_packs, packs_of
 from mdmem.store.branch.home import HomeBranch
 from mdmem.store.files.base import FileSet, WithChanges, WithConfig, as_text
 from mdmem.store.files.tombstones import Tombstones
@@ -38,6 +38,8 @@ def check(memory: FileSet, repo: Repo | None, cache: Path) -> list[Finding]:
         remedy = "Nothing else is checked until that is put right."
         return [Finding("config", CONFIG, error.line or 1, str(error), remedy)]
     found += [*check_content(memory), *check_standing(memory, cache), *check_notes(memory)]
+    for pack in packs_of(memory.config):
+        found += [Finding("config", CONFIG, 1, gap, pack.remedy) for gap in pack.gaps(memory)]
     found += check_kinds(memory, repo) if repo else ()
     found += check_routines(memory, repo.ignores if repo else lambda path: False)
     return sorted(found, key=lambda each: (each.path, each.line))

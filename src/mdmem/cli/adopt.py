@@ -30,6 +30,12 @@ from mdmem.terminal.output import complain, even_if_undelivered, json_option, re
 @click.option(
     "--branch", metavar="NAME", help="Keep the memory on this branch, as where main is protected."
 )
+@click.option(
+    "--trading",
+    is_flag=True,
+    help="Put a trading desk under the guardrails. It also edits the rules and the positions.",
+)
+@click.option("--broker", metavar="NAME", help="With --trading: the broker, such as alpaca.")
 @json_option
 @click.pass_obj
 def adopt(
@@ -38,6 +44,8 @@ def adopt(
     allow: tuple[str, ...],
     pass_env: tuple[str, ...],
     branch: str | None,
+    trading: bool,
+    broker: str | None,
     as_json: bool,
 ) -> None:
     """Take on an existing memory as it is. It commits mdmem.toml, and changes nothing else.
@@ -51,7 +59,16 @@ def adopt(
         report, as_json=as_json, in_words=lambda found: adoption_in_words(found, dry_run, asked)
     )
     with even_if_undelivered(show):
-        show(Memory(folder).adopt(dry_run=dry_run, allow=allow, pass_env=pass_env, branch=branch))
+        show(
+            Memory(folder).adopt(
+                dry_run=dry_run,
+                allow=allow,
+                pass_env=pass_env,
+                branch=branch,
+                trading=trading,
+                broker=broker,
+            )
+        )
 
 
 @click.command()

@@ -30,7 +30,9 @@ def adoption_in_words(found: Adoption, dry_run: bool, asked: Grants) -> str:
     )
     parts.append("\n".join([*skipped, *found.notes]))
     config = re.sub(r"(?m)^(?=.)", "    ", found.config.partition("[files]")[0].strip())
-    if not found.is_new and asked and dry_run:
+    if found.takeover:
+        parts = parts if found.is_new else []  # The kinds were shown when it was adopted.
+    elif not found.is_new and asked and dry_run:
         parts.append(f"Nothing was written. mdmem.toml would grant: {_names(found.granted)}.")
     elif not found.is_new and found.commit:
         parts.append(f"Committed mdmem.toml, which now grants: {_names(found.granted)}.")
@@ -43,8 +45,11 @@ def adoption_in_words(found: Adoption, dry_run: bool, asked: Grants) -> str:
             else "Committed mdmem.toml, with"
         )
         parts.append(f"{done} the kinds above and:\n\n{config}")
-    parts += [_differences(found.differences), _schedules(found.schedules)]
-    if not found.is_new and (earlier := found.granted - asked):
+    if found.is_new or not found.takeover:
+        parts += [_differences(found.differences), _schedules(found.schedules)]
+    if found.takeover:
+        parts += [found.takeover.text, _outcome(found, found.takeover.changed, dry_run)]
+    elif not found.is_new and (earlier := found.granted - asked):
         parts.append(
             f"Granted earlier: {_names(earlier)}. The first release of `adopt` granted such things "
             "by guessing.\nTake any that you did not choose out of `allow` and `pass_env` in "
@@ -56,10 +61,21 @@ def adoption_in_words(found: Adoption, dry_run: bool, asked: Grants) -> str:
             f"to have, and run:\n\n  mdmem adopt {found.suggested.as_options()}"
         )
     steps = [["  mdmem check", "# damage in the files"]]
+    if found.takeover:
+        steps.append(["  mdmem doctor", "# whether it is ready for a run"])
     if count := found.unmerged_branches:
         branches = counted(count, "unmerged branch", "unmerged branches")
         steps.insert(0, ["  mdmem rescue", f"# memory on {branches}"])
     return "\n\n".join(filter(None, [*parts, f"Next:\n\n{table(steps)}"]))
+
+
+def _outcome(found: Adoption, changed: list[str], dry_run: bool) -> str:
+    names = ", ".join(changed) or "mdmem.toml"
+    if dry_run and changed:
+        return f"Nothing was written. It would commit {names}."
+    if found.commit:
+        return f"Committed {names}. No order was sent."
+    return "Nothing was written." if dry_run else "It is set up already, so nothing was changed."
 
 
 def _names(grants: Grants) -> str:

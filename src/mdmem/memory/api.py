@@ -454,17 +454,24 @@ class Memory:
         allow: Sequence[str] = (),
         pass_env: Sequence[str] = (),
         branch: str | None = None,
+        trading: bool = False,
+        broker: str | None = None,
     ) -> Adoption:
-        """Takes on an existing memory: commits mdmem.toml, with these grants, and nothing else."""
+        """Takes on an existing memory: commits mdmem.toml, with these grants, and nothing else.
+
+        With `trading` and a `broker`, the same commit puts a desk under the guardrails.
+        """
         from mdmem.adopt.adoption import adopt_folder, adopt_repo
         from mdmem.adopt.grants import Grants
+        from mdmem.adopt.takeover import PackRequest
 
         grants = Grants.from_options(_each(allow), _each(pass_env))
+        request = PackRequest.from_options(trading, broker, grants)
         with reading(self._folder) as reader:
             if not reader.opened:
-                return adopt_folder(self._folder, dry_run, grants, branch)
+                return adopt_folder(self._folder, dry_run, grants, branch, request)
             reader.opened.require_owner("adopt a memory or grant permissions")
-            return adopt_repo(reader.opened.home, dry_run, grants, branch)
+            return adopt_repo(reader.opened.home, dry_run, grants, branch, request)
 
     def rescue(self, *, apply: bool = False, history: bool = False) -> RescueResult:
         """Finds the entries that are only on unmerged branches. `apply` saves them.

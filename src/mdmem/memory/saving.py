@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 from mdmem.config.model import Config
+from mdmem.errors import UsageError
 from mdmem.memory.access import Access
 from mdmem.run.conversations import note_unfinished_turns
 from mdmem.run.inbox.repeats import notice_repeats
-from mdmem.run.packs.base import check_packs, packs_of
+from mdmem.run.packs.base import check_packs, load_pack, packs_of
 from mdmem.store.changes.checkout import save_edits
+from mdmem.store.changes.views import CheckoutView
+from mdmem.store.files.base import WithConfig
 from mdmem.store.write.report import Refusal
 from mdmem.store.write.save import SaveResult
 from mdmem.store.write.transaction import Transaction
@@ -49,6 +52,16 @@ def describe_save(saved: SaveResult[None]) -> Save:
     )
 
 
+def _refuse_gaps(opened: Access, config: Config) -> None:
+    """Raises if a pack's table is being saved half-written. One that stays as it is passes."""
+    saved = opened.latest().config_or_default().packs
+    for pack in (load_pack(name) for name, new in config.packs.items() if new != saved.get(name)):
+        if gaps := pack.gaps(WithConfig(CheckoutView(opened.home), config)):
+            raise UsageError(
+                " ".join(["Nothing was saved.", *gaps, pack.remedy]), code="bad-config"
+            )
+
+
 def save_working_copy(opened: Access, message: str | None, rules: bool) -> SaveResult[None]:
     """Saves the memory edits, and with `rules` the owner's edits to the rules too."""
 
@@ -59,6 +72,7 @@ def save_working_copy(opened: Access, message: str | None, rules: bool) -> SaveR
 
     def check(config: Config) -> None:
         check_packs(config)
+        _refuse_gaps(opened, config)
         consequences.extend(
             e for p in packs_of(config) for e in p.consequences(opened.home, config)
         )

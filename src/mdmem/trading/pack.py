@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mdmem.paths import clean_pattern
-from mdmem.run.packs.base import Briefing, Effect, Pack, PackFinding, Tool, Verdict
+from mdmem.run.packs.base import Briefing, Effect, Pack, PackFinding, Takeover, Tool, Verdict
 from mdmem.trading.brokers.registry import SIMULATED, is_broker_key, load_broker, plugin_keys
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Collection, Mapping, Sequence
 
     from mdmem.config.model import Config
     from mdmem.routines.routine import Routine
     from mdmem.run.packs.page_parts import PackPage
     from mdmem.store.branch.home import HomeBranch
+    from mdmem.store.files.base import FileSet
     from mdmem.store.git.snapshot import Snapshot
     from mdmem.store.write.policy import WritePolicy
 
@@ -29,6 +30,7 @@ class _TradingPack(Pack):
     )
     command, title = "trade", "Desk"
     start_commands = ("demo",)
+    remedy = "`mdmem adopt --trading --broker NAME` writes all that [trading] needs."
 
     def tools(self) -> Sequence[Tool]:
         from mdmem.trading.tools import TOOLS
@@ -39,6 +41,18 @@ class _TradingPack(Pack):
         from mdmem.trading.settings import read_settings
 
         read_settings(config)
+
+    def gaps(self, files: FileSet) -> list[str]:
+        from mdmem.trading.adopting.gaps import gaps
+
+        return list(gaps(files))
+
+    def take_over(
+        self, files: FileSet, options: Mapping[str, str], passed: Collection[str]
+    ) -> Takeover:
+        from mdmem.trading.adopting.takeover import take_over
+
+        return take_over(files, options["broker"], passed)
 
     def variables(self, config: Config) -> list[str]:
         table = config.packs["trading"]

@@ -15,6 +15,7 @@ from mdmem.slots.timetable import read_timetable
 from mdmem.store.branch.home import HomeBranch
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.write.policy import WritePolicy
+from mdmem.trading.adopting.gaps import gaps
 from mdmem.trading.brokers.base import account_name
 from mdmem.trading.brokers.registry import SIMULATED, is_broker_key
 from mdmem.trading.desk import Desk, Reconciliation
@@ -27,7 +28,13 @@ from mdmem.trading.records.own_positions import require_own_positions
 from mdmem.trading.records.portfolio import Portfolio
 from mdmem.trading.review import review_period
 from mdmem.trading.rules import wording
-from mdmem.trading.settings import RETIRED_KEYS, TradingSettings, check_kind, home_settings
+from mdmem.trading.settings import (
+    RETIRED_KEYS,
+    TradingSettings,
+    check_kind,
+    home_settings,
+    missing_file,
+)
 from mdmem.trading.simulator.broker import SimulatedBroker
 
 _LIMITS = "the limits that the desk enforces"
@@ -39,8 +46,10 @@ _ROOM = "the room that they leave now"
 def prepare_run(home: HomeBranch, policy: WritePolicy, routine: Routine) -> Briefing:
     """Reconciles, unless the routine can neither read nor write the trades or the positions."""
     settings = home_settings(home)
+    warnings = _unguarded(home.repo.snapshot(home.tip()), routine)
+    home.reporter.warn(*warnings)
     if not _is_trading(routine, settings):
-        return Briefing()
+        return Briefing(notes=warnings)
     with desk_for(DeskMemory(Access.without_run(home, policy)), settings) as desk:
         require_own_positions(desk.memory, settings)
         if why := _why_no_prices(desk):
@@ -56,7 +65,15 @@ def prepare_run(home: HomeBranch, policy: WritePolicy, routine: Routine) -> Brie
             facts |= _week(desk)
         if problem := desk.broker.not_ready():
             home.reporter.warn(problem)
-    return Briefing(facts, [f"Reconciled: {line}" for line in done.lines], done.is_news)
+    notes = [*(f"Reconciled: {line}" for line in done.lines), *warnings]
+    return Briefing(facts, notes, done.is_news)
+
+
+def _unguarded(memory: Snapshot, routine: Routine) -> list[str]:
+    """Says where the guardrails don't hold. The run goes on, to look after the stops."""
+    keys = [name for name in routine.pass_env if is_broker_key(name, memory.config)]
+    given = [f"Its agent is given {listed(keys)}, so no guardrail holds it."] if keys else []
+    return [*given, *gaps(memory)]
 
 
 def preview_run(home: HomeBranch, routine: Routine) -> dict[str, str]:
@@ -143,11 +160,8 @@ def check_desk(home: HomeBranch) -> Iterator[Verdict]:
 
 def _file_problems(memory: Snapshot, settings: TradingSettings) -> Iterator[str]:
     for key in ("trade_log", "positions", "research_log", "review_log", "strategy"):
-        if not memory.node(path := getattr(settings, key)):
-            yield (
-                f"The desk's {path} does not exist. Create it, or name your own file with `{key}` "
-                f"under [trading] in {CONFIG}."
-            )
+        if not memory.node(getattr(settings, key)):
+            yield missing_file(settings, key)
         elif key != "strategy":
             try:
                 check_kind(memory.config, settings, key)

@@ -144,6 +144,14 @@ def check_kind(config: Config, settings: TradingSettings, key: str) -> None:
         )
 
 
+def missing_file(settings: TradingSettings, key: str) -> str:
+    """Says that the file which `key` names does not exist."""
+    return (
+        f"The desk's {getattr(settings, key)} does not exist. Create it, or name your own file "
+        f"with `{key}` under [trading] in {CONFIG}."
+    )
+
+
 def _parse(key: str, value: object) -> Any:
     if not (form := _FORMS.get(key)):
         raise UsageError(

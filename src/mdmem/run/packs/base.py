@@ -13,7 +13,7 @@ from mdmem.config.parse import pack_names
 from mdmem.plugins import import_pack
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Mapping, Sequence
+    from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
     from pathlib import Path
 
     from mdmem.config.model import Config
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mdmem.run.packs.page_parts import PackPage
     from mdmem.run.packs.task import Task
     from mdmem.store.branch.home import HomeBranch
+    from mdmem.store.files.base import FileSet
     from mdmem.store.git.snapshot import Snapshot
     from mdmem.store.write.derived_files import DerivedFiles
     from mdmem.store.write.policy import WritePolicy
@@ -69,6 +70,18 @@ class Effect(NamedTuple):
     """Whether it lasts until they act, as a halt does."""
 
 
+class Takeover(NamedTuple):
+    """Holds what a pack would change to take over a memory that was kept without it."""
+
+    changes: Mapping[str, bytes]
+    message: str
+    """For the commit."""
+    details: object
+    """What the pack found, as a dataclass for `--json`."""
+    text: str
+    """The same, for the owner to read."""
+
+
 class Pack:
     """Adds a template, commands, tools and checks to mdmem. By default, a method adds nothing.
 
@@ -86,12 +99,24 @@ class Pack:
     """Other commands in that module. The help lists them under Start, and no run may use them."""
     title: str
     """The title of its page in `mdmem ui`."""
+    remedy: str = ""
+    """A sentence on how to close its `gaps`."""
 
     def tools(self) -> Sequence[Tool]:
         return ()
 
     def check(self, config: Config) -> None:
         """Raises if the pack's table in `mdmem.toml` is wrong."""
+
+    def gaps(self, files: FileSet) -> Sequence[str]:
+        """Says what a table that is not wrong still lacks, given the files."""
+        return ()
+
+    def take_over(
+        self, files: FileSet, options: Mapping[str, str], passed: Collection[str]
+    ) -> Takeover:
+        """Plans the changes for `adopt`, or raises. `passed` are the variables that it grants."""
+        raise NotImplementedError
 
     def variables(self, config: Config) -> Sequence[str]:
         """Lists the environment variables that the pack uses, for an export to name."""
