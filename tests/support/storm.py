@@ -542,7 +542,9 @@ class Storm:
     def _audit_doubles(self):
         """An order that the agent repeats after a failure is still the one order."""
         sent = Counter(
-            (o["submitted_at"][:13], o["side"], o["symbol"], o["qty"]) for o in self.alpaca.sent()
+            (o["submitted_at"][:13], o["side"], o["symbol"], o["qty"])
+            for o in self.alpaca.sent()
+            if o["filled_qty"] != "0"  # One that was cancelled for its limit may be tried again.
         )
         for order, count in sent.items():
             if count > max(self._asked[order], 1):

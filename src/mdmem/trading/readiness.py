@@ -17,7 +17,7 @@ from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.write.policy import WritePolicy
 from mdmem.trading.adopting.gaps import gaps
 from mdmem.trading.brokers.base import account_name
-from mdmem.trading.brokers.registry import SIMULATED, is_broker_key
+from mdmem.trading.brokers.registry import is_broker_key
 from mdmem.trading.desk import Desk, Reconciliation
 from mdmem.trading.desk_memory import DeskMemory
 from mdmem.trading.open import desk_for
@@ -120,8 +120,7 @@ def findings(home: HomeBranch) -> Iterator[PackFinding]:
     if "trading" not in home.repo.snapshot(home.tip()).config.packs:
         return
     settings, memory = home_settings(home, lenient=True), DeskMemory(Access.without_run(home))
-    broker = settings.broker
-    account = broker if broker == SIMULATED else account_name(broker, settings.live)
+    account = account_name(settings.broker, settings.live)
     portfolio = Portfolio(account, read_events(memory, memory.latest()))
     for reason in halt_reasons(memory)[:1]:
         message = f"{wording.halt_sentence(reason)} `mdmem trade resume` ends it."

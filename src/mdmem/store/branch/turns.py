@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mdmem.store.git.repo import Repo
 from mdmem.system import write_cache
 
-_TURN, _TURN_ALONE = 4, 16  # Saves in a row, if other clones have lately been writing, and if not.
+_TURN, _TURN_ALONE = 6, 16  # Saves in a row, if other clones have lately been writing, and if not.
 _GAP = 2  # In the times that a push takes. Another clone has to fetch, and then push.
 _LONGEST_GAP = 5.0
 

@@ -53,7 +53,7 @@ class Tries:
         import random
 
         self._losses += 1
-        spread = 8 / self._losses
+        spread = 2 / self._losses
         time.sleep(random.uniform(0, min((time.monotonic() - self._began) * spread, 10)))
 
 

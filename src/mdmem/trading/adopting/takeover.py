@@ -18,7 +18,8 @@ from mdmem.trading.adopting.mapping import FILE_KEYS, DeskFile, map_files, revie
 from mdmem.trading.adopting.positions import OpenPositions, in_table, open_positions
 from mdmem.trading.adopting.report import LIMITS, AdoptedDesk, desk_in_words
 from mdmem.trading.adopting.table import with_settings
-from mdmem.trading.brokers.registry import SIMULATED, account_name, is_broker_key, load_broker
+from mdmem.trading.brokers.base import account_name
+from mdmem.trading.brokers.registry import SIMULATED, is_broker_key, load_broker
 from mdmem.trading.records.journal import JOURNAL
 from mdmem.trading.settings import TradingSettings, read_settings
 

@@ -273,7 +273,7 @@ class Broker(ABC):
 
 def account_name(broker: str, live: bool) -> str:
     """Gives an account's name in the journal, which keeps each account's orders apart."""
-    return f"{broker}-{'live' if live else 'paper'}"
+    return broker if broker == "simulated" else f"{broker}-{'live' if live else 'paper'}"
 
 
 def closes(broker: Broker, symbol: str, since: dt.date) -> list[Close]:

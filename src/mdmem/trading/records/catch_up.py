@@ -24,6 +24,7 @@ from mdmem.trading.records.portfolio import Holding, Portfolio
 
 _TRIES = 3
 _LAG = 0.3
+_TAKEN_OVER = "The account held it when the desk first looked."
 
 _AddNew = Callable[[Iterable[OrderEvent]], None]
 
@@ -193,6 +194,7 @@ def _adjustments(state: BrokerState, portfolio: Portfolio, is_first: bool) -> It
                 price=position.entry_price if position else None,
                 reason=f"The books had {was} shares, and no order explains the difference.",
             )
+            event = replace(event, reason=_TAKEN_OVER) if is_first else event
             is_from_action = is_recent(symbol, portfolio, state.account.time)
             yield _after_action(event, was, position, portfolio) if is_from_action else event
 
