@@ -1,4 +1,5 @@
 import os
+import plistlib
 import re
 import shlex
 import stat
@@ -12,7 +13,7 @@ from support.repos import FILES, LOG, Clone
 from support.schedules import schedule
 from support.tools import tool
 
-ODD = "a b'\"; touch pwned; $(touch pwned) %h ${{ github.token }}"
+ODD = "a & <b>'\"; touch pwned; $(touch pwned) %h ${{ github.token }}"
 SECRET = "a-value-that-is-secret"
 
 
@@ -78,6 +79,32 @@ def test_systemd_accepts_the_units_and_reads_the_folder_as_one_word(odd, tmp_pat
     command = re.search("ExecStart=(.*)", Path(units[0]).read_text())[1]
     words = shlex.split(command.replace("%%", "%").replace("$$", "$"))
     assert words[-4:] == ["-C", str(odd.root), "schedule", "serve"]
+
+
+def test_launchds_agents_parse_and_their_command_reads_the_keys(odd, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "R&D settings"))
+    done = exported(odd, "launchd")
+    *files, variables = map(Path, done["files"])
+    serve, watch = agents = [plistlib.loads(file.read_bytes()) for file in files]
+    assert [Path.home() / f"Library/LaunchAgents/{e['Label']}.plist" for e in agents] == files
+    assert serve["ProgramArguments"][-4:] == ["-C", str(odd.root), "schedule", "serve"]
+    assert serve["KeepAlive"]
+    assert watch["ProgramArguments"][-2:] == ["status", "--notify"]
+    assert [each["Minute"] for each in watch["StartCalendarInterval"]] == [11, 26, 41, 56]
+    assert shlex.join(map(str, files)) in done["advice"]
+
+    assert stat.S_IMODE(variables.stat().st_mode) == 0o600
+    variables.write_text(f"BROKER_KEY='{SECRET}'\nMDMEM_NOW=2026-03-10T14:00:00Z\n")
+    environment = {"HOME": os.environ["HOME"], **serve["EnvironmentVariables"]}
+    subprocess.run([*serve["ProgramArguments"][:-1], "tick"], env=environment, check=True)
+    assert "Ran." in odd.saved(LOG)
+    assert exported(odd, "launchd")["files"] == done["files"][:2]
+
+
+def test_launchd_is_refused_a_folder_whose_name_xml_cannot_hold(tmp_path):
+    repo = Clone.create(tmp_path / "bell\a")
+    schedule(repo, daily='schedule: "@daily"')
+    assert "Rename that folder" in repo.cli("schedule", "export", "launchd").stderr
 
 
 def test_the_cron_line_runs_as_cron_would_run_it(odd):

@@ -130,7 +130,9 @@ def serve(folder: Path, every: float) -> None:
 
 
 @schedule.command()
-@click.argument("target", type=click.Choice(["github", "systemd", "cron", "claude", "temporal"]))
+@click.argument(
+    "target", type=click.Choice(["github", "systemd", "launchd", "cron", "claude", "temporal"])
+)
 @click.argument("repos", metavar="[REPO]...", nargs=-1)
 @click.option("--into", type=Path, metavar="DIR", help="Write the workflow or the units there.")
 @click.option("--source", metavar="URL", help="Where another machine is to install mdmem from.")

@@ -1,7 +1,8 @@
-"""Writes systemd's units and cron's lines. They name no routine, so an edit needs no export."""
+"""Writes what systemd, launchd and cron need. It names no routine, so an edit needs no export."""
 
 import hashlib
 import os
+import plistlib
 import re
 import shlex
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from mdmem.errors import UsageError
 from mdmem.harness import registry
-from mdmem.schedule.export.requirements import Export, Needs, filled
+from mdmem.schedule.export.requirements import MARK, Export, Needs, filled
 
 
 def export_systemd(needs: Needs, root: Path, into: Path | None) -> Export:
@@ -36,6 +37,51 @@ def export_systemd(needs: Needs, root: Path, into: Path | None) -> Export:
         "  loginctl enable-linger    # to go on when you are logged out"
     )
     return Export(files | ({} if variables.exists() else {variables: text}), advice=advice)
+
+
+def export_launchd(needs: Needs, root: Path, into: Path | None) -> Export:
+    """Builds a launch agent that ticks, one for the watchdog, and a file for the keys."""
+    name, (variables, text) = _name(root), _variables_file(needs, root)
+    library = Path("~/Library").expanduser()
+    log = library / f"Logs/{name}.log"
+    # launchd reads no file of variables, and the keys are not to be in a property list.
+    start = ["/bin/sh", "-c", 'set -a; [ ! -f "$0" ] || . "$0"; exec "$@"', str(variables)]
+    start = [_one_line(each) for each in (*start, *_mdmem_command(root))]
+    agents: dict[str, dict[str, object]] = {
+        name: {
+            "ProgramArguments": [*start, "schedule", "serve"],
+            "KeepAlive": True,
+            "ThrottleInterval": 30,
+            "ExitTimeOut": 300,  # For each run to save what it has written.
+            "StandardOutPath": str(log),
+        },
+        f"{name}-watch": {
+            "ProgramArguments": [*start, "status", "--notify"],
+            # Unlike an interval, a time that passes in sleep is made up for on waking.
+            "StartCalendarInterval": [{"Minute": minute} for minute in range(11, 60, 15)],
+        },
+    }
+    shared = {
+        "EnvironmentVariables": {"PATH": _one_line(_path(needs))},
+        "StandardErrorPath": _one_line(str(log)),
+    }
+    folder = into or library / "LaunchAgents"
+    files = {
+        folder / f"{label}.plist": _property_list({"Label": label, **keys, **shared})
+        for label, keys in agents.items()
+    }
+    advice = filled(
+        "launchd.md",
+        variables=str(variables),
+        files=shlex.join(map(str, files)),
+        log=str(log),
+    )
+    return Export(files | ({} if variables.exists() else {variables: text}), advice=advice)
+
+
+def _property_list(keys: dict[str, object]) -> str:
+    text = plistlib.dumps(keys, sort_keys=False).decode()
+    return text.replace("<plist ", f"<!-- {MARK}. -->\n<plist ", 1)
 
 
 def export_cron(needs: Needs, root: Path) -> Export:

@@ -5,7 +5,7 @@ from pathlib import Path
 from mdmem.errors import UsageError, did_you_mean
 from mdmem.schedule.export.claude import export_claude
 from mdmem.schedule.export.github import export_github, own_source
-from mdmem.schedule.export.local import export_cron, export_systemd
+from mdmem.schedule.export.local import export_cron, export_launchd, export_systemd
 from mdmem.schedule.export.requirements import MARK, Export, read_needs
 from mdmem.store.branch.home import HomeBranch
 from mdmem.store.changes.checkout import unseen_work
@@ -21,6 +21,7 @@ def export(home: HomeBranch, target: str, into: Path | None, source: str | None)
     exports = {
         "github": lambda: export_github(needs, home.repo, into, source or own_source()),
         "systemd": lambda: export_systemd(needs, root, into),
+        "launchd": lambda: export_launchd(needs, root, into),
         "cron": lambda: export_cron(needs, root),
         "claude": lambda: export_claude(needs, home.repo.prefix, source or own_source()),
     }
