@@ -24,6 +24,7 @@ def odd(tmp_path, monkeypatch):
     repo = Clone.create(tmp_path / ODD)
     routines = {
         ODD: 'schedule: "0 10 * * 1-5"\nneeds: [BROKER_KEY]',
+        "late": 'schedule: "55 23 * * fri"\nharness: codex',
         "-rare": 'schedule: ["*/5 2 1,15 jan fri", "@yearly"]\nharness: claude',
     }
     schedule(repo, **routines)
@@ -44,7 +45,7 @@ def test_the_workflow_has_least_permissions_secrets_by_name_and_a_watchdog(odd):
     assert {"cron": "0 10 * * 1-5", "timezone": "America/New_York"} in workflow["on"]["schedule"]
     assert workflow["permissions"] == {}
     assert [job["permissions"] for job in workflow["jobs"].values()] == [{"contents": "write"}] * 2
-    *_, install, tick = workflow["jobs"]["tick"]["steps"]
+    *_, install, _, tick = workflow["jobs"]["tick"]["steps"]
     assert tick["env"]["BROKER_KEY"] == "${{ secrets.BROKER_KEY }}"
     assert "ANTHROPIC_API_KEY" in tick["env"]
     assert "claude-code" in install["run"]
@@ -127,7 +128,7 @@ def test_the_cron_line_runs_as_cron_would_run_it(odd):
 def test_each_cloud_prompt_has_a_command_that_begins_its_routine(odd):
     done = exported(odd, "claude")
     commands = [shlex.split(line) for line in done["text"].splitlines() if "mdmem begin" in line]
-    assert commands == [["mdmem", "begin", "--", "-rare"], ["mdmem", "begin", "--", ODD]]
+    assert commands == [["mdmem", "begin", "--", name] for name in ("-rare", ODD, "late")]
     assert "You have begun" in odd.cli(*commands[1][1:]).stdout
     assert "connect claude" in done["advice"]
 

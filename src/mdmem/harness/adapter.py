@@ -74,6 +74,10 @@ class Adapter(ABC):
     """What messages call the harness."""
     install: str
     """The command that installs it."""
+    pinned_install: str = ""
+    """The command that installs the version that the adapter is tested with, for an export."""
+    needs_user_namespaces: bool = False
+    """Whether its sandbox needs Linux to let any user make those."""
     program: str = ""
     """The program that has to be on the PATH, if that is not `name`."""
     login_keys: tuple[str, ...] = ()
@@ -99,7 +103,13 @@ class Adapter(ABC):
 
     def requirements(self, options: Options) -> Requirements:
         """Says what a machine needs in order to start the harness."""
-        return Requirements(self.program or self.name, self.install, self.login_keys)
+        return Requirements(
+            self.program or self.name,
+            self.install,
+            self.login_keys,
+            pinned_install=self.pinned_install,
+            needs_user_namespaces=self.needs_user_namespaces,
+        )
 
     def check(self, options: Options) -> None:  # noqa: B027 (most have nothing to check)
         """Raises a UsageError, before a run starts, if the harness can't take these options."""

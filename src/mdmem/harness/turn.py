@@ -96,6 +96,10 @@ class Requirements(NamedTuple):
     """Whether one of `keys` has to be set, since it has no other way to log in."""
     extra: str = ""
     """The extra of mdmem that installs it, if it comes with mdmem."""
+    pinned_install: str = ""
+    """The command that installs the version that its adapter is tested with."""
+    needs_user_namespaces: bool = False
+    """Whether its sandbox needs Linux to let any user make those."""
 
 
 class Harness(Protocol):

@@ -57,8 +57,10 @@ class _TradingPack(Pack):
     def variables(self, config: Config) -> list[str]:
         table = config.packs["trading"]
         keys = load_broker(str(table.get("broker", SIMULATED))).variables
-        live = ["MDMEM_LIVE_TRADING"] if table.get("live") else []
-        return [*keys, *live, "PERPLEXITY_API_KEY"]
+        return [*keys, *self.plain_variables(config), "PERPLEXITY_API_KEY"]
+
+    def plain_variables(self, config: Config) -> list[str]:
+        return ["MDMEM_LIVE_TRADING"] if config.packs["trading"].get("live") else []
 
     def redacted_variables(self, config: Config) -> list[str]:
         """Lists the plugins' keys. Built-in brokers' keys are known as secrets by their names."""

@@ -31,6 +31,7 @@ class Claude(Adapter):
 
     name, title = "claude", "Claude Code"
     install = "npm install -g @anthropic-ai/claude-code"
+    pinned_install = f"{install}@2.1.358"
     login_keys = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")
     model_keys = ("ANTHROPIC_", "CLAUDE_CODE_")
     rules_files = (".claude", "CLAUDE.local.md")

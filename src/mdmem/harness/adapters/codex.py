@@ -21,6 +21,8 @@ class Codex(Adapter):
 
     name, title = "codex", "Codex"
     install = "npm install -g @openai/codex"
+    pinned_install = f"{install}@0.177.3"
+    needs_user_namespaces = True
     login_keys = ("CODEX_API_KEY",)
     model_keys = ("CODEX_", "OPENAI_")
     rules_files = (".codex", "AGENTS.override.md")

@@ -29,6 +29,7 @@ class Gemini(Adapter):
 
     name, title = "gemini", "Gemini CLI"
     install = "npm install -g @google/gemini-cli"
+    pinned_install = f"{install}@0.72.0"
     login_keys = ("GEMINI_API_KEY",)
     model_keys = ("GEMINI_", "GOOGLE_API_KEY")
     rules_files = (".gemini", "GEMINI.md")

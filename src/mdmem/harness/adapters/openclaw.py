@@ -19,6 +19,7 @@ class OpenClaw(Adapter):
 
     name, title = "openclaw", "OpenClaw"
     install = "npm install -g openclaw"
+    pinned_install = f"{install}@2026.9.6"
     login_keys = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
     model_keys = ("OPENCLAW_", "ANTHROPIC_", "OPENAI_", "OPENROUTER_")
     rules_files = (".openclaw",)

@@ -17,6 +17,7 @@ class Opencode(Adapter):
 
     name, title = "opencode", "opencode"
     install = "npm install -g opencode-ai"
+    pinned_install = f"{install}@1.19.5"
     login_keys = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
     model_keys = ("OPENCODE_", "ANTHROPIC_", "OPENAI_", "OPENROUTER_")
     rules_files = (".opencode", "opencode.json", "opencode.jsonc")

@@ -122,6 +122,10 @@ class Pack:
         """Lists the environment variables that the pack uses, for an export to name."""
         return ()
 
+    def plain_variables(self, config: Config) -> Sequence[str]:
+        """Lists those of `variables` that are settings, and no secrets."""
+        return ()
+
     def redacted_variables(self, config: Config) -> Sequence[str]:
         """Lists the variables whose values are secrets, though their names may not show it."""
         return ()

@@ -2,8 +2,9 @@
 
 import datetime as dt
 import re
+from collections.abc import Iterable
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Literal
 
 from cronsim import CronSim
@@ -14,6 +15,7 @@ from mdmem.routines.routine import Routine
 from mdmem.slots.timetable import cron_fields
 
 _Target = Literal["GitHub", "Temporal"]
+_LONGEST_CATCH_UP = 180  # Minutes. With a long grace, a dropped job is still made up for soon.
 
 
 def cron_lines(routine: Routine, zone: dt.tzinfo, target: _Target) -> list[str]:
@@ -44,11 +46,44 @@ def cron_lines(routine: Routine, zone: dt.tzinfo, target: _Target) -> list[str]:
     return lines
 
 
+def catch_up_lines(line: str, grace: float) -> list[str]:
+    """Gives lines that wake GitHub twice more within the grace of each time of a plain line.
+
+    They stand in for a job that is dropped, or that starts too late.
+    """
+    cron, lines = CronSim(line, clock.now()), []
+    room = min(int(grace // 60), _least_gap(cron), _LONGEST_CATCH_UP)
+    # Three minutes short of a round time, since GitHub is busiest at those.
+    for delay in (each for each in (room // 3 - 3, room * 2 // 3 - 3) if each >= 5):
+        hours: dict[tuple[bool, int], list[int]] = {}
+        for hour, minute in product(sorted(cron.hours), sorted(cron.minutes)):
+            later, rest = divmod(60 * hour + minute + delay, 60)
+            hours.setdefault((later >= 24, rest), []).append(later % 24)
+        for (is_next_day, minute), each in hours.items():
+            dates = _day_after(line, cron) if is_next_day else line.split(maxsplit=2)[2]
+            lines.append(f"{minute} {'*' if len(each) == 24 else _listed(each)} {dates}")
+    return lines
+
+
+def _day_after(line: str, cron: CronSim) -> str:
+    """Gives date fields that cover the day after each day of a plain line."""
+    *_, day, month, weekday = line.split()
+    if day == "*" and weekday != "*":
+        return f"* * {_listed((each + 1) % 7 for each in cron.weekdays if isinstance(each, int))}"
+    if weekday == "*" and max(cron.days) < 28:
+        return f"{_listed(each + 1 for each in cron.days)} {month} *"
+    return "* * *"
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    return ",".join(map(str, sorted(set(numbers))))
+
+
 def _plain_days(field: str, cron: CronSim) -> str:
     """Replaces `L` and `LW`, which neither target knows, by the days on which they can fall."""
     if "L" not in field:
         return field
-    return ",".join(map(str, sorted({*range(26, 32), *(day for day in cron.days if day > 0)})))
+    return _listed([*range(26, 32), *(day for day in cron.days if day > 0)])
 
 
 def _plain_weekdays(field: str, cron: CronSim) -> str:
@@ -56,7 +91,7 @@ def _plain_weekdays(field: str, cron: CronSim) -> str:
     if not re.search("[L#7]", field) and cron.weekdays & {0, 7} != {7}:
         return field
     weekdays = {(each if isinstance(each, int) else each[0]) % 7 for each in cron.weekdays}
-    return ",".join(map(str, sorted(weekdays)))
+    return _listed(weekdays)
 
 
 def _least_gap(cron: CronSim) -> int:

@@ -25,11 +25,15 @@ class Needs:
     problems: list[str]
     harnesses: list[str]
     installs: list[str]
+    """The commands that install the harnesses, at the tested versions where those are known."""
+    needs_user_namespaces: bool
     extras: list[str]
     """The extras of mdmem that the harnesses come in."""
     model_keys: list[str]
     variables: list[str]
     """The names of the other variables that a run can use."""
+    plain: set[str]
+    """The names of the variables that are settings, and no secrets."""
     filters: list[str]
     """The git filters that the memory's files need, such as git-crypt's."""
 
@@ -63,16 +67,19 @@ def read_needs(memory: Snapshot) -> Needs:
     ]
     variables = [name for each in routines for name in (*each.needs, *each.pass_env)]
     variables += [name for pack in packs_of(config) for name in pack.variables(config)]
+    plain = {name for pack in packs_of(config) for name in pack.plain_variables(config)}
     keys = sorted({key for each in required for key in each.keys})
     return Needs(
         memory,
         routines,
         list(broken.values()),
         sorted({name for name, _ in agents if name}),
-        sorted({each.install for each in required if each.install}),
+        sorted({each.pinned_install or each.install for each in required if each.install}),
+        any(each.needs_user_namespaces for each in required),
         sorted({each.extra for each in required if each.extra}),
         keys,
         sorted({*variables, "MDMEM_NOTIFY", "MDMEM_HEARTBEAT"}.difference(keys)),
+        plain.union(config.secrets.plain),
         sorted({name for path in memory.nodes if (name := memory.filter_of(path))}),
     )
 

@@ -28,9 +28,9 @@ jobs:
           fetch-depth: 0 # History tells a new routine from one that was missed.
           lfs: @@{lfs}
 @@{unlock}      - run: pipx install "mdmem[@@{extras}] @ ${MDMEM_SOURCE:?Set the variable MDMEM_SOURCE}"
-@@{harness}      - run: mdmem schedule tick
+@@{harness}@@{sandbox}      - run: mdmem schedule tick
         env:
-@@{secrets}
+@@{variables}
   watchdog:
     if: github.event.schedule == '@@{watch}'
     runs-on: ubuntu-latest
