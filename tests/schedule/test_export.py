@@ -57,8 +57,9 @@ def test_the_workflow_has_least_permissions_secrets_by_name_and_a_watchdog(odd):
 
 @pytest.mark.tools
 @pytest.mark.parametrize("source", [[], ["--source", "git+https://example.com/m@${{ x }}"]])
-def test_actionlint_accepts_the_workflow(odd, source):
-    [file] = exported(odd, "github", *source)["files"]
+@pytest.mark.parametrize("target", ["github", "claude"])
+def test_actionlint_accepts_the_workflow(odd, target, source):
+    [file] = exported(odd, target, *source)["files"]
     done = subprocess.run(
         [tool("actionlint"), "-shellcheck", tool("shellcheck"), file],
         capture_output=True,
@@ -128,7 +129,9 @@ def test_the_cron_line_runs_as_cron_would_run_it(odd):
 def test_each_cloud_prompt_has_a_command_that_begins_its_routine(odd):
     done = exported(odd, "claude")
     commands = [shlex.split(line) for line in done["text"].splitlines() if "mdmem begin" in line]
-    assert commands == [["mdmem", "begin", "--", name] for name in ("-rare", ODD, "late")]
+    assert commands == [
+        ["mdmem", "begin", "--fresh-clone", "--", name] for name in ("-rare", ODD, "late")
+    ]
     assert "You have begun" in odd.cli(*commands[1][1:]).stdout
     assert "connect claude" in done["advice"]
 

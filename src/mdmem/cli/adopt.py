@@ -76,17 +76,20 @@ def adopt(
 @click.option(
     "--history", is_flag=True, help="Also find the entries that commits trimmed from logs."
 )
+@click.option(
+    "--parked", is_flag=True, help="Only what runs saved while the home branch refused them."
+)
 @json_option
 @click.pass_obj
-def rescue(folder: Path, apply: bool, history: bool, as_json: bool) -> None:
+def rescue(folder: Path, apply: bool, history: bool, parked: bool, as_json: bool) -> None:
     """Find the entries that are only on unmerged branches. No branch is deleted.
 
     Example: mdmem rescue --apply
     """
-    command = "rescue --apply --history" if history else "rescue --apply"
+    command = "rescue --apply" + " --history" * history + " --parked" * parked
     show = partial(report, as_json=as_json, in_words=lambda found: _rescue(found, command))
     with even_if_undelivered(show):
-        show(Memory(folder, complain).rescue(apply=apply, history=history))
+        show(Memory(folder, complain).rescue(apply=apply, history=history, parked=parked))
 
 
 def _rescue(found: RescueResult, command: str) -> str:

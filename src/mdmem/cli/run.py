@@ -62,10 +62,17 @@ def run(
     metavar="N",
     help="Print a later part of the open run's prompt, if that is long.",
 )
+@click.option(
+    "--fresh-clone",
+    is_flag=True,
+    help="First take in parked saves, and move this branch forward to the memory.",
+)
 @_force
 @json_option
 @click.pass_obj
-def begin(folder: Path, routine: str, part: int, force: bool, as_json: bool) -> None:
+def begin(
+    folder: Path, routine: str, part: int, fresh_clone: bool, force: bool, as_json: bool
+) -> None:
     """Begin a routine in this checkout, and print its prompt. For an agent that started itself.
 
     Example: mdmem begin pre-market
@@ -74,7 +81,9 @@ def begin(folder: Path, routine: str, part: int, force: bool, as_json: bool) -> 
     from mdmem.run.prompt import begin_marker
 
     interrupt_on_termination()
-    done = Memory(folder, complain).begin(routine, force=force, resume=part != 1)
+    done = Memory(folder, complain).begin(
+        routine, force=force, resume=part != 1, fresh_clone=fresh_clone
+    )
     if not isinstance(done, Run):  # First, since a harness may keep only the start of the output.
         complain(f"{begin_marker(done.id)}. End it with `mdmem finish` by {done.deadline:%H:%M}.")
     how = f"Run `mdmem begin {shlex.quote(routine)} --part {{next}}` before you start."

@@ -345,16 +345,19 @@ class Memory:
             agent = choose_agent(memory.config, found, harness, command, model)
             return run_routine(opened.home, memory, found, agent, RunRequest(force=force))
 
-    def begin(self, routine: str, *, force: bool = False, resume: bool = False) -> OpenRun | Run:
+    def begin(
+        self, routine: str, *, force: bool = False, resume: bool = False, fresh_clone: bool = False
+    ) -> OpenRun | Run:
         """Begins a run in this checkout, for an agent that started itself, and gives its prompt.
 
         A `Run` is one that was skipped or failed at once. With `resume`, nothing is begun: the
-        result is the run that is open.
+        result is the run that is open. `fresh_clone` first takes in the saves that earlier runs
+        parked, and moves the checked-out branch forward to the memory.
         """
         from mdmem.memory.self_started import begin
 
         with access(self._folder, self._progress) as opened:
-            return begin(opened, routine, force, resume)
+            return begin(opened, routine, force, resume, fresh_clone)
 
     def finish(self, message: str = "") -> OpenRun | Run:
         """Saves and ends the run that was begun in this checkout.
@@ -473,10 +476,13 @@ class Memory:
             reader.opened.require_owner("adopt a memory or grant permissions")
             return adopt_repo(reader.opened.home, dry_run, grants, branch, request)
 
-    def rescue(self, *, apply: bool = False, history: bool = False) -> RescueResult:
+    def rescue(
+        self, *, apply: bool = False, history: bool = False, parked: bool = False
+    ) -> RescueResult:
         """Finds the entries that are only on unmerged branches. `apply` saves them.
 
-        With `history`, it also finds the entries that commits trimmed from logs.
+        With `history`, it also finds the entries that commits trimmed from logs. With `parked`, it
+        takes only what runs saved on other branches because the home branch was closed.
         """
         from mdmem.adopt.rescue.apply import rescue
 
@@ -485,7 +491,7 @@ class Memory:
                 opened.require_owner("rescue entries")
             if apply:
                 opened.recover()
-            return rescue(opened.home, apply, history)
+            return rescue(opened.home, apply, history, parked)
 
     def why(self, target: str) -> Why:
         """Names the run or the person that wrote a line, given as `FILE:LINE`, or an entry."""

@@ -9,7 +9,9 @@ from mdmem.run.self_started import OpenRun, begin_routine, finish_routine, open_
 from mdmem.run.start import RunRequest
 
 
-def begin(opened: Access, routine: str, force: bool, resume: bool) -> OpenRun | Run:
+def begin(
+    opened: Access, routine: str, force: bool, resume: bool, fresh_clone: bool
+) -> OpenRun | Run:
     """Starts a run in this checkout, or with `resume` gives the one that is open."""
     _refuse_in_workspace(opened)
     if resume:
@@ -18,6 +20,12 @@ def begin(opened: Access, routine: str, force: bool, resume: bool) -> OpenRun | 
             raise UsageError(f"The open run is of {run.routine}. Name that routine.")
         return run
     memory = opened.sync().snapshot
+    if fresh_clone and not opened.run:
+        from mdmem.adopt.rescue.fresh_clone import catch_up
+
+        load_routine(memory, routine)  # A wrong name changes nothing.
+        catch_up(opened.home)
+        memory = opened.latest()
     return begin_routine(
         opened.home, memory, load_routine(memory, routine), RunRequest(force=force)
     )

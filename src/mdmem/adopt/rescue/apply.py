@@ -11,6 +11,7 @@ from mdmem.adopt.rescue.branches import rewound_branches, side_branches
 from mdmem.adopt.rescue.find import LossFinder
 from mdmem.adopt.rescue.losses import LeftBehind, Losses, LostAddition, LostFile
 from mdmem.adopt.rescue.lost_encryption import lost_encryption, restore_encryption
+from mdmem.adopt.rescue.parked import with_parked_saves
 from mdmem.config.model import CONFIG
 from mdmem.document.log.parse import parse_log
 from mdmem.document.rescue.reinsert import reinsert
@@ -56,8 +57,13 @@ class RescueResult:
     commit: str | None = None
 
 
-def rescue(home: HomeBranch, apply: bool, history: bool) -> RescueResult:
-    """Finds what the home branch lacks, and with `apply` adds it in one commit."""
+def rescue(home: HomeBranch, apply: bool, history: bool, parked: bool = False) -> RescueResult:
+    """Finds what the home branch lacks, and with `apply` adds it in one commit.
+
+    With `parked` it reads only the branches on which saves wait, and needs no person's judgement.
+    """
+    if parked and history:
+        raise UsageError("Give `--parked` or `--history`, not both.", code="bad-arguments")
     with home.fail_fast():
         home.fetch()
     (tip := latest(home)).check_format()
@@ -66,10 +72,10 @@ def rescue(home: HomeBranch, apply: bool, history: bool) -> RescueResult:
         raise UsageError(message, code="no-commit")
     if home.fetch_error:
         home.reporter.warn(f"Branches are read as this clone last saw them: {home.fetch_error}.")
-    if home.repo.is_shallow:
+    if home.repo.is_shallow and not parked:
         advice = "`git fetch --unshallow` lets it see all history."
         home.reporter.warn(f"This clone is shallow. {advice}")
-    rewound = rewound_branches(home, tip.commit)
+    rewound = [] if parked else rewound_branches(home, tip.commit)
     if lost_encryption(home.repo, tip, rewound):
         if apply:
             tip = restore_encryption(home, rewound)
@@ -79,8 +85,10 @@ def rescue(home: HomeBranch, apply: bool, history: bool) -> RescueResult:
                 "and then the files that are left for lack of it."
             )
     assert tip.commit
-    branches = side_branches(home, tip.commit)
-    finder = LossFinder(home.repo, tip, home.reporter.progress)
+    branches = side_branches(home, tip.commit, quietly=parked)
+    if parked:
+        branches = with_parked_saves(home.repo, tip.commit, branches)
+    finder = LossFinder(home.repo, tip, home.reporter.progress, parked=parked)
     finder.read_branches(branches, rewound)
     if history:
         finder.read_history([tip.commit, *(each.commit for each in branches)])

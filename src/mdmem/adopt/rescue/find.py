@@ -43,9 +43,12 @@ T = TypeVar("T")
 class LossFinder:
     """Reads branches and history once, and then tells what `tip`, or a newer tip, lacks of them."""
 
-    def __init__(self, repo: Repo, tip: Snapshot, progress: Progress = silent) -> None:
+    def __init__(
+        self, repo: Repo, tip: Snapshot, progress: Progress = silent, *, parked: bool = False
+    ) -> None:
         memory = tip if tip.node(CONFIG) else as_if_adopted(tip, repo.state_dir)
         self._repo, self._tip, self._memory, self._progress = repo, tip, memory, progress
+        self._parked = parked
         self._secrets = tuple(secrets_in(os.environ, memory.config))
         self._redact = partial(redact, secrets=self._secrets)
         self._rows = LostRows(repo, tip, self._secrets)
@@ -105,7 +108,7 @@ class LossFinder:
             is_stale = newer_tip or path in files
             past = LogHistory(self._repo, seeded, path) if is_stale else self._log_history(path)
             self._add_entries(found, path, past)
-        saves = LostSaveReader(self._repo, newer_tip or self._tip, found)
+        saves = LostSaveReader(self._repo, newer_tip or self._tip, found, parked=self._parked)
         for branch in self._rewound:
             saves.read_rewound(branch)
         saves.read_backups(self._side)

@@ -7,7 +7,8 @@ were on the home branch until it was rewound, or were copied to another because 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from mdmem.adopt.rescue.losses import Losses, LostAddition, LostEdit
+from mdmem.adopt.rescue.losses import LeftBehind, Losses, LostAddition, LostEdit
+from mdmem.adopt.rescue.parked import OWNERS_SAVE, changed_as_owner, says_undelivered
 from mdmem.config.model import OWN_LOGS, is_own_log
 from mdmem.document.log.format import draft_of
 from mdmem.document.log.insert import Addition
@@ -19,14 +20,15 @@ from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.write.derived_files import derived_paths
 from mdmem.store.write.edits import Edit
 from mdmem.store.write.pending.backups import backups_on
-from mdmem.store.write.save_ids import has_entry, save_id, trailer
+from mdmem.store.write.save_ids import delivered, has_entry, ids_in, save_id, trailer
 
 
 class LostSaveReader:
     """Adds to `losses` what `tip` lacks of mdmem's own saves."""
 
-    def __init__(self, repo: Repo, tip: Snapshot, losses: Losses) -> None:
+    def __init__(self, repo: Repo, tip: Snapshot, losses: Losses, *, parked: bool = False) -> None:
         self._repo, self._tip, self._losses = repo, tip, losses
+        self._only_from_runs = parked
         self._config = tip.config_or_default()
         self._added_ids: set[str] = set()
 
@@ -48,8 +50,17 @@ class LostSaveReader:
         for name, commits in sorted(backups, key=lambda each: by_name[each.branch].time):
             for commit in commits:
                 saves.setdefault(save_id(repo, commit), (by_name[name], commit))
+        known = {*saves, *delivered(repo, self._tip.commit)} if saves else set()
         for key, (branch, commit) in saves.items():
+            carried = ids_in(repo.objects.content(commit).decode("utf-8", "replace")) - {key}
+            if carried and carried <= known:  # It is a rescue, whose edits must not be made twice.
+                self._losses.save_ids.append(key)
+                continue
             old, new = repo.snapshot(repo.resolve(commit + "^")), repo.snapshot(commit)
+            if self._only_from_runs and (path := changed_as_owner(self._config, old, new)):
+                self._losses.left.append(LeftBehind(path, branch.name, OWNERS_SAVE))
+                continue
+            known |= carried
             was_locked = bool(trailer(repo, commit, LEASED))
             self._add_own_entries(branch, old, new)
             for edit in self._edits(old, new):
@@ -100,6 +111,8 @@ class LostSaveReader:
             seen |= {record.entry.id for each in (old, tip) for record in each.log(log).records}
             for record in new.log(path).oldest_first:
                 entry = record.entry
+                if self._only_from_runs and says_undelivered(log, entry):
+                    continue
                 if entry.id not in seen and not has_entry(self._repo, tip, log, entry.id):
                     seen.add(entry.id)
                     self._added_ids.add(entry.id)

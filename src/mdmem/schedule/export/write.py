@@ -23,7 +23,7 @@ def export(home: HomeBranch, target: str, into: Path | None, source: str | None)
         "systemd": lambda: export_systemd(needs, root, into),
         "launchd": lambda: export_launchd(needs, root, into),
         "cron": lambda: export_cron(needs, root),
-        "claude": lambda: export_claude(needs, home.repo.prefix, source or own_source()),
+        "claude": lambda: export_claude(needs, home, into, source or own_source()),
     }
     if target not in exports:
         raise UsageError(f"There is no export for {target!r}. {did_you_mean(target, exports)}")

@@ -32,6 +32,11 @@ def delivered(repo: Repo, tip: str | None, since: str | None = None) -> set[str]
         return set()
     commits = [tip, f"^{since}"] if since else [tip]
     messages = repo.git("log", "--no-show-signature", "--format=%B", *commits, "--")
+    return ids_in(messages)
+
+
+def ids_in(messages: str) -> set[str]:
+    """Lists the saves that commit messages name. A rescue names those that it brought in, too."""
     return set(re.findall(rf"(?m)^\s*{SAVE}: (\w+)\s*$", messages))
 
 
