@@ -1,6 +1,10 @@
 """Defines the changes that `connect` makes to a harness's files. Each can be repeated or undone."""
 
+import json
+import re
 import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 from mdmem import jsonc
@@ -102,31 +106,84 @@ class JsonItem(NamedTuple):
         return jsonc.remove(text, (*self.keys, items.index(self.value)))
 
 
+class JsonServer(NamedTuple):
+    """Adds an MCP server to a JSON file, with an `env` that refers to each variable by its name.
+
+    If the user has changed the server, it stays as it is.
+    """
+
+    path: str
+    address: tuple[str, ...]
+    value: Mapping[str, object]
+    variables: Sequence[str] = ()
+
+    def apply(self, text: str) -> str:
+        text = JsonKey(self.path, self.address, self.value).apply(text)
+        if self._is_ours(text):
+            for name in self.variables:
+                text = JsonKey(self.path, (*self.address, "env", name), _by_name(name)).apply(text)
+        return text
+
+    def revert(self, text: str) -> str:
+        return jsonc.remove(text, self.address) if self._is_ours(text) else text
+
+    def _is_ours(self, text: str) -> bool:
+        server = _at(jsonc.loads(text), self.address)
+        names = _at(server, ("env",))
+        env = {"env": {name: _by_name(name) for name in names}} if isinstance(names, dict) else {}
+        return bool(server == {**self.value, **env})
+
+
 class TomlTable(NamedTuple):
-    """Adds a table at the end of a TOML file."""
+    """Adds a table at the end of a TOML file, or brings the one that it added up to date.
+
+    If the user has changed the table, it stays as it is.
+    """
 
     path: str
     address: tuple[str, ...]
     body: str
+    growing: str = ""
+    """The key of a list that each `connect` may add to."""
 
     def apply(self, text: str) -> str:
-        if self._table_in(text) is not None:
+        if (table := self._table_in(text)) is None:
+            changed = text + self._block(text, self.body, gap="\n" if text else "")
+            self._table_in(changed)  # Raises for an inline table, which can't be added to.
+            return changed
+        if not (written := self._written(text)):
             return text
-        changed = text + self._block(text, gap="\n" if text else "")
-        self._table_in(changed)  # Raises for an inline table, which can't be added to.
-        return changed
+        body, wanted = self.body, _list_at(tomllib.loads(self.body), (self.growing,))
+        if wanted:
+            items = json.dumps(list(dict.fromkeys([*_list_at(table, (self.growing,)), *wanted])))
+            body = body.replace(json.dumps(wanted), items)
+        return text.replace(written, self._block(text, body))
 
     def revert(self, text: str) -> str:
-        changed = text.replace(self._block(text, gap="\n"), "").replace(self._block(text), "")
-        # A line that the user has added to the table would be left to the table above.
-        is_as_written = self._table_in(text) == tomllib.loads(self.body)
-        return changed if is_as_written and self._table_in(changed) is None else text
+        if not (written := self._written(text)):
+            return text
+        return text.replace(newline_of(text) + written, "").replace(written, "")
+
+    def _written(self, text: str) -> str | None:
+        """Finds the lines that any release wrote for the table, if they are still all of it."""
+        table, wanted = self._table_in(text), tomllib.loads(self.body)
+        if table == wanted and (block := self._block(text, self.body)) in text:
+            return block
+        found = re.search(re.escape(self._block(text, "")) + r"(?:[\w.]+ = .*\n)+", text)
+        if not found or not isinstance(table, dict):
+            return None
+        if any(key != self.growing and wanted.get(key) != value for key, value in table.items()):
+            return None
+        with suppress(ValueError):  # A line of the user's would be left to the table above.
+            if self._table_in(found[0]) == table:
+                return found[0]
+        return None
 
     def _table_in(self, text: str) -> object:
         return _at(tomllib.loads(text.removeprefix(BOM)), self.address)
 
-    def _block(self, text: str, gap: str = "") -> str:
-        block = f"{gap}# {MARK}.\n[{'.'.join(self.address)}]\n{self.body}"
+    def _block(self, text: str, body: str, gap: str = "") -> str:
+        block = f"{gap}# {MARK}.\n[{'.'.join(self.address)}]\n{body}"
         return with_newline(block, newline_of(text))
 
 
@@ -145,6 +202,10 @@ class ManagedFile(NamedTuple):
 
     def revert(self, text: str) -> str:
         return "" if MARK in text else text
+
+
+def _by_name(variable: str) -> str:
+    return f"${{{variable}:-}}"  # With no default, one that is not set would be left as this text.
 
 
 def _at(value: Any, keys: tuple[str, ...]) -> Any:

@@ -1,6 +1,6 @@
 """Describes how `connect` sets a harness up to use the memory when it starts itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +34,8 @@ class Setup(NamedTuple):
     """The most that it takes from a hook, in bytes."""
     advice: str = ""
     """What is left for the person to do."""
+    forward: Callable[[Sequence[str]], TextChange] | None = None
+    """Gives the change that passes the named variables on, if it keeps them from the server."""
 
     def own_rules(self, root: Path) -> str | None:
         """Names the rules file that the harness reads itself. The start hook gives the others."""

@@ -22,6 +22,7 @@ from mdmem.hooks.record import (
     settings_to_keep,
 )
 from mdmem.hooks.skills import Symlink, rules_link, skill_files, skill_path
+from mdmem.hooks.variables import server_variables
 from mdmem.memory.access import Access, access
 from mdmem.run.conversations import note_unfinished_turns
 from mdmem.store.changes.checkout import AGENTS_EDIT, rules_edited_by_agents
@@ -52,6 +53,7 @@ def connect(folder: Path, harness: str, *, undo: bool = False) -> Connection:
         else:
             require_protected_rules(load_adapter(harness), opened.latest().config_or_default())
             changes = _changes_to_make(root, harness, setup, done.notes)
+            changes += _forwarding(opened, harness, setup, changes, done.notes)
         contents = _stale_skills(root, setup, changes) | _contents(root, changes, undo, done.notes)
         if not undo:
             _leave_agents_skills(opened, setup, contents, done.notes)
@@ -124,6 +126,32 @@ def _changes_to_make(root: Path, harness: str, setup: Setup, notes: list[str]) -
         if keep or harness not in BUILT_IN:
             changes.append(record_file(root, harness, keep))
     return [*changes, *skills]
+
+
+def _forwarding(
+    opened: Access, harness: str, setup: Setup, changes: Sequence[_Change], notes: list[str]
+) -> list[_Change]:
+    """Gives the change that forwards the server's variables, unless the server is the user's."""
+    if not setup.forward or setup.server[0] not in changes:
+        return []
+    root, names = opened.root, server_variables(opened.latest())
+    change = setup.forward(names)
+    if not _is_plain(root, change.path):
+        return []
+    is_first_time = not _is_in_place(root, setup.hooks[0])
+    is_users = (
+        _is_in_place(root, setup.server[0])
+        if is_first_time
+        else Setting(change.path, change.address) in settings_to_keep(root, harness)
+    )
+    made = [] if is_users else [change]
+    words = re.findall(rb"\w+", _edited(root, change.path, made, undo=False) or b"")
+    if missing := [name for name in names if name.encode() not in words]:
+        notes.append(
+            f"{change.path} has your own settings for mdmem's server, so they stay. Have them "
+            f"forward those of these variables that you use: {', '.join(missing)}."
+        )
+    return [*made]
 
 
 def _changes_to_undo(root: Path, harness: str, setup: Setup) -> list[_Change]:

@@ -59,6 +59,10 @@ class _TradingPack(Pack):
         keys = load_broker(str(table.get("broker", SIMULATED))).variables
         return [*keys, *self.plain_variables(config), "PERPLEXITY_API_KEY"]
 
+    def optional_variables(self, config: Config) -> list[str]:
+        broker = load_broker(str(config.packs["trading"].get("broker", SIMULATED)))
+        return [*broker.optional_variables, "MDMEM_PERPLEXITY_URL"]
+
     def plain_variables(self, config: Config) -> list[str]:
         return ["MDMEM_LIVE_TRADING"] if config.packs["trading"].get("live") else []
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,14 @@ from mdmem.harness.turn import Failure, Turn
 from mdmem.lenient_json import Json
 
 _APPS = "codex_apps"  # The server through which Codex offers the connectors of a ChatGPT account.
+# Codex gives a server little but HOME and PATH. Git and mdmem need these too, where they are set.
+_MACHINE_VARIABLES = (
+    *("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"),
+    *("GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_CONFIG_GLOBAL", "DBUS_SESSION_BUS_ADDRESS"),
+    *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
+    *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE"),
+)
 
 
 class Codex(Adapter):
@@ -28,17 +37,14 @@ class Codex(Adapter):
     rules_files = (".codex", "AGENTS.override.md")
 
     def setup(self) -> Setup:
-        server = (
-            'command = "mdmem"\nargs = ["mcp"]\nstartup_timeout_sec = 60\n'
-            'env_vars = ["MDMEM_NOTIFY", "MDMEM_NOW", "SSH_AUTH_SOCK"]\n'
-        )
         return Setup(
             hooks=command_hooks(self.name, ".codex/hooks.json"),
-            server=[TomlTable(".codex/config.toml", ("mcp_servers", "mdmem"), server)],
+            server=[_server(())],
             rules=("AGENTS.md",),
             skills=".agents/skills",
             context_limit=10_000,
             advice="Start Codex here, trust the folder, and approve the two hooks with /hooks.",
+            forward=_server,
         )
 
     def launch(self, turn: Turn) -> Launch:
@@ -131,6 +137,12 @@ class Codex(Adapter):
                     output.call("edit", change)
             case "web_search":
                 output.call("search", item)
+
+
+def _server(variables: Sequence[str]) -> TomlTable:
+    names = json.dumps(list(dict.fromkeys([*_MACHINE_VARIABLES, *variables])))
+    body = f'command = "mdmem"\nargs = ["mcp"]\nstartup_timeout_sec = 60\nenv_vars = {names}\n'
+    return TomlTable(".codex/config.toml", ("mcp_servers", "mdmem"), body, growing="env_vars")
 
 
 def _turned_off(server: Json) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 
 from mdmem import jsonc
 from mdmem.harness.adapter import Adapter, Launch, TurnOutput
-from mdmem.harness.changes import JsonItem, JsonKey
+from mdmem.harness.changes import JsonItem, JsonServer
 from mdmem.harness.setup import (
     ALLOWED_COMMANDS,
     ALLOWED_TOOLS,
@@ -37,18 +37,20 @@ class Gemini(Adapter):
 
     def setup(self) -> Setup:
         allow = partial(JsonItem, _SETTINGS, ("tools", "allowed"))
+        server = partial(JsonServer, _SETTINGS, ("mcpServers", "mdmem"), MCP_SERVER)
         return Setup(
             hooks=[
                 *command_hooks(self.name, _SETTINGS, "AfterAgent", timeout=HOOK_SECONDS * 1000),
                 *(allow(f"run_shell_command(mdmem {each})") for each in ALLOWED_COMMANDS),
             ],
             server=[
-                JsonKey(_SETTINGS, ("mcpServers", "mdmem"), MCP_SERVER),
+                server(),
                 *(allow(f"mcp_mdmem_{each}") for each in ALLOWED_TOOLS),
             ],
             rules=("GEMINI.md",),
             skills=".gemini/skills",
             advice="Start Gemini CLI here, and trust the folder.",
+            forward=server,
         )
 
     def launch(self, turn: Turn) -> Launch:

@@ -122,6 +122,10 @@ class Pack:
         """Lists the environment variables that the pack uses, for an export to name."""
         return ()
 
+    def optional_variables(self, config: Config) -> Sequence[str]:
+        """Lists the other variables that it reads if they are set, such as a key's second name."""
+        return ()
+
     def plain_variables(self, config: Config) -> Sequence[str]:
         """Lists those of `variables` that are settings, and no secrets."""
         return ()

@@ -44,6 +44,7 @@ class Alpaca(Broker):
     """Trades a paper or a live account at Alpaca."""
 
     variables = tuple(names[0] for names in _KEYS.values())
+    optional_variables = (*(n for names in _KEYS.values() for n in names[1:]), "MDMEM_ALPACA_URL")
 
     def __init__(self, setup: BrokerSetup) -> None:
         super().__init__(setup)

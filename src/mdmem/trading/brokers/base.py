@@ -202,6 +202,8 @@ class Broker(ABC):
 
     variables: ClassVar[Sequence[str]] = ()
     """The environment variables with its keys. No agent gets them, and they are redacted."""
+    optional_variables: ClassVar[Sequence[str]] = ()
+    """The others that it reads if they are set. `connect` forwards them to the MCP server."""
 
     def __init__(self, setup: BrokerSetup) -> None:
         self.name = account_name(setup.name, setup.live)
