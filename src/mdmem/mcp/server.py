@@ -23,8 +23,9 @@ def build_server(folder: Path) -> MCPServer:
     for tool in tools_for(folder):
         hints = ToolAnnotations(
             read_only_hint=tool.effect == "reads",
-            destructive_hint=tool.effect == "acts",  # Git keeps whatever a write replaces.
-            open_world_hint=tool.effect == "acts",
+            destructive_hint=tool.destroys,
+            idempotent_hint=tool.is_idempotent or tool.effect == "reads",
+            open_world_hint=tool.reaches_out,
         )
         server.add_tool(
             bind_tool(tool, folder, ToolError), annotations=hints, structured_output=False

@@ -258,5 +258,8 @@ def _version(text: str) -> str:
 
 TOOLS = (
     *(Tool(each, "reads") for each in (context, lessons, due, facts, inbox, search, show)),
-    *(Tool(each, "writes") for each in (append, amend, done, withdraw, ask, write_state, save)),
+    *(Tool(each, "writes") for each in (append, amend, done)),
+    Tool(withdraw, "writes", destroys=True),
+    Tool(ask, "writes"),
+    *(Tool(each, "writes", destroys=True, is_idempotent=True) for each in (write_state, save)),
 )

@@ -36,4 +36,7 @@ def _outcome(run: Run, folder: Path) -> str:
     return "\n".join(summary(run, folder))
 
 
-TOOLS = (Tool(begin, "writes"), Tool(finish, "writes"))
+TOOLS = (
+    Tool(begin, "writes", destroys=True, reaches_out=True),  # A desk reconciles with its broker.
+    Tool(finish, "writes", destroys=True),
+)

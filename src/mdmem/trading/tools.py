@@ -117,7 +117,7 @@ def trade_block(folder: Path, name: str, reason: str, until: str | None = None) 
 
 TOOLS = (
     *(
-        Tool(each, "reads")
+        Tool(each, "reads", reaches_out=True)
         for each in (
             trade_account,
             trade_positions,
@@ -128,6 +128,11 @@ TOOLS = (
             trade_research,
         )
     ),
-    *(Tool(each, "acts") for each in (trade_buy, trade_sell, trade_reconcile)),
-    *(Tool(each, "writes") for each in (trade_review, trade_halt, trade_block)),
+    *(
+        Tool(each, "acts", destroys=True, reaches_out=True)
+        for each in (trade_buy, trade_sell, trade_reconcile)
+    ),
+    Tool(trade_review, "writes", reaches_out=True),
+    Tool(trade_halt, "writes"),
+    Tool(trade_block, "writes", is_idempotent=True),
 )

@@ -10,7 +10,7 @@ from pathlib import Path
 from mdmem.harness.adapter import Adapter, Launch, TurnOutput
 from mdmem.harness.changes import TomlTable
 from mdmem.harness.process import run_agent
-from mdmem.harness.setup import Setup, command_hooks
+from mdmem.harness.setup import ALLOWED_TOOLS, Setup, command_hooks
 from mdmem.harness.turn import Failure, Turn
 from mdmem.lenient_json import Json
 
@@ -142,6 +142,8 @@ class Codex(Adapter):
 def _server(variables: Sequence[str]) -> TomlTable:
     names = json.dumps(list(dict.fromkeys([*_MACHINE_VARIABLES, *variables])))
     body = f'command = "mdmem"\nargs = ["mcp"]\nstartup_timeout_sec = 60\nenv_vars = {names}\n'
+    # By their hints, it would ask before some of these, and refuse them when it is headless.
+    body += "".join(f'tools.{each}.approval_mode = "approve"\n' for each in ALLOWED_TOOLS)
     return TomlTable(".codex/config.toml", ("mcp_servers", "mdmem"), body, growing="env_vars")
 
 

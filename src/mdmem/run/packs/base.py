@@ -36,6 +36,12 @@ class Tool(NamedTuple):
     """Takes the repo's folder, and then the model's arguments."""
     effect: Literal["reads", "writes", "acts"]
     """A tool that acts changes the world outside the repo."""
+    destroys: bool = False
+    """Whether it can replace or cancel what is there, and does not only add."""
+    is_idempotent: bool = False
+    """Whether a second call with the same arguments changes nothing more."""
+    reaches_out: bool = False
+    """Whether it can deal with more than the memory, its remote and the owner's notifier."""
 
     @property
     def name(self) -> str:
