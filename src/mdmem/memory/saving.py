@@ -85,6 +85,7 @@ def save_working_copy(opened: Access, message: str | None, rules: bool) -> SaveR
     with opened.home.repo.write_lock():
         note_unfinished_turns(opened.home, is_in_turn=opened.in_conversation)
         saved = save_edits(opened.home, message, rules, check)
-    saved.report.notes |= dict.fromkeys(consequences, "consequence")
+    for each in consequences:
+        saved.report.notes[each] = "consequence"
     notice_repeats(opened.home, saved.report.wrote)
     return saved
