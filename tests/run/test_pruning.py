@@ -3,7 +3,7 @@
 import os
 import time
 
-from support.repos import LOG, add
+from support.repos import LOG
 
 DAY = 24 * 3600
 
@@ -20,8 +20,7 @@ def aged(folder, days):
 
 
 def run_once(repo):
-    repo.commit({"routines/note.md": f"---\nwrites: [{LOG}]\n---\nWrite."})
-    run = repo.memory.run("note", command=repo.agent(add("Done.")))
+    run = repo.run("add(\"Done.\")")
     assert run.outcome == "ok"
     return repo.root / ".git/mdmem/runs" / run.id
 
