@@ -3,8 +3,6 @@
 import os
 import time
 
-from support.repos import LOG
-
 DAY = 24 * 3600
 
 
@@ -20,7 +18,7 @@ def aged(folder, days):
 
 
 def run_once(repo):
-    run = repo.run("add(\"Done.\")")
+    run = repo.run('add("Done.")')
     assert run.outcome == "ok"
     return repo.root / ".git/mdmem/runs" / run.id
 

@@ -55,12 +55,13 @@ def test_a_run_is_four_calls_and_one_for_each_save_by_a_tool(hub, host, clone):
 
 
 @pytest.mark.parametrize("broker", ["alpaca", "simulated"])
-def test_a_run_with_a_buy_is_five_pushes(tmp_path, alpaca, host, monkeypatch, broker):
+def test_a_run_with_a_buy_is_six_pushes(tmp_path, alpaca, host, monkeypatch, broker):
+    """The leases, the day's books, the buy's intent, the stop's, the result and the run."""
     if broker == "simulated":
         monkeypatch.setenv("MDMEM_NOW", "2012-07-20T09:35-04:00")
     hub = Hub(Desk.new(tmp_path / "desk", f'broker = "{broker}"', "require_research = false"))
     run = on_host(hub, host).run("mdmem('trade', 'buy', 'IBM', '1', '--reason=x')", "market-open")
-    assert (run.outcome, host.calls.count("push"), leases(hub)) == ("ok", 5, [])
+    assert (run.outcome, host.calls.count("push"), leases(hub)) == ("ok", 6, [])
     assert "open stop 1 IBM" in hub.saved("runs/orders.md")
 
 

@@ -98,7 +98,7 @@ class Recorder:
     ) -> None:
         """Saves what is new. `check` sees the tip that `intent` is to land on, and may raise.
 
-        The intent of a stop goes to the remote with the next save. The last one frees the lease.
+        The last save frees the lease.
         """
         settings, locks = self._settings, self._locks
         intent = intent and replace(intent, account=self._broker.name)
@@ -122,7 +122,7 @@ class Recorder:
         paths = [settings.trade_log] if intent else [settings.trade_log, settings.positions]
         if check:
             paths.append(settings.research_log)
-        saved = self._memory.save(plan, paths, later=bool(intent and intent.type == "stop"))
+        saved = self._memory.save(plan, paths)
         if saved.base.node(JOURNAL) == self._read:
             self._read = saved.snapshot.node(JOURNAL)
         if intent:
