@@ -6,6 +6,7 @@ Each message says what happened, where, and what to do.
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class MdmemError(Exception):
@@ -45,6 +46,17 @@ class UndeliveredError(MdmemError):
         super().__init__(message)
         self.result = result
         """What the call would have returned."""
+
+
+class NotStartedError(MdmemError):
+    """Reports that a run was skipped, or failed, before the caller's code could be its agent."""
+
+    code = "not-started"
+
+    def __init__(self, message: str, result: Any) -> None:
+        super().__init__(message)
+        self.result = result
+        """The `Run`, as the ledger has it."""
 
 
 class UpgradeNeededError(UsageError):

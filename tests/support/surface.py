@@ -30,7 +30,8 @@ _PREFACE = """\
 
 <!-- Made from --help by tests/support/surface.py. -->
 
-`-C DIR` before a command picks the repo. With `--json`, stdout is exactly one JSON value: the
+Before a command, `-C DIR` picks the repo, and `--scope FOLDER` [a part of it](library.md#scopes).
+With `--json`, stdout is exactly one JSON value: the
 result, or else an [error](formats.md#errors). Errors in words, progress and warnings go to stderr.
 `NO_COLOR` turns colour off, `MDMEM_NOW`, an ISO instant, sets the clock, and `MDMEM_DEBUG=1` prints
 the traceback of a crash.

@@ -18,7 +18,7 @@ from mdmem.tools.text import in_style_of, replaced_once
 
 def list_files(folder: Path, part: int = 1) -> str:
     """List the files, each with its kind."""
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         config = opened.view.config
         paths = (path for path in opened.view.paths() if config.log_of(path) == path)
         listing = "".join(f"{path} ({config.kind_of(path) or 'not memory'})\n" for path in paths)
@@ -27,7 +27,7 @@ def list_files(folder: Path, part: int = 1) -> str:
 
 def read_file(folder: Path, path: str, part: int = 1) -> str:
     """Read a file. A long one comes in parts."""
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         inside = opened.path(path)
         data = read_bytes(folder, inside)
         text = opened.view.text(inside) if data is None else as_text(inside, data).text
@@ -46,7 +46,7 @@ def edit_file(folder: Path, path: str, old: str, new: str) -> str:
 
 def _change(folder: Path, given: str, change: Callable[[str, str], str]) -> str:
     """Writes a file anew. `change` takes its path and its text, and gives the new text."""
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         path, memory = opened.path(given), opened.latest()
         policy = replace(opened.run.policy(), is_proposing=True) if opened.run else WritePolicy()
         if refusal := refusal_to_rewrite(memory, memory.config, policy, path):

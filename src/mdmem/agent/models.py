@@ -42,7 +42,7 @@ def servers_named(folder: Path, names: Sequence[str]) -> list[AbstractToolset[No
         return []
     from pydantic_ai.mcp import load_mcp_toolsets
 
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         text = (opened.latest().read(".mcp.json") or b"").decode("utf-8", "replace")
     try:
         known = dict(jsonc.loads(text).get("mcpServers", {}))

@@ -11,6 +11,7 @@ from mdmem.run.ledger.entries import Run, find_run
 from mdmem.store.git.commits import UNSHALLOW, commit_before, commits_of_run
 from mdmem.store.git.history import read_commits
 from mdmem.store.git.repo import Repo
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.write.forgotten_past import without_forgotten
 
@@ -26,7 +27,8 @@ def known_run(memory: Snapshot, run_id: str) -> Run:
 
 def memory_at(repo: Repo, memory: Snapshot, when: str) -> Snapshot:
     """Gives the version that `when` names, less what `memory` has had forgotten since."""
-    return without_forgotten(repo, _version_at(repo, memory, when), memory)
+    then = without_forgotten(repo, _version_at(repo, memory, when), memory.whole)
+    return within(then, memory.scope)
 
 
 def _version_at(repo: Repo, memory: Snapshot, when: str) -> Snapshot:

@@ -17,6 +17,7 @@ from mdmem.run.packs.task import NothingNewError
 from mdmem.run.prompt import act_prompt, briefed_reading, hash_of
 from mdmem.store.files.tombstones import Tombstones
 from mdmem.store.git.repo import Repo
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.write.forgotten_past import without_forgotten
 
@@ -52,7 +53,7 @@ def rebuild_prompt(repo: Repo, memory: Snapshot, run: Run) -> RunPrompt:
             f"the machine that ran it has its prompt. `mdmem runs {run.id}` lists the files.",
             code="no-prompt",
         )
-    read = without_forgotten(repo, snapshot_of(repo, run.base), memory)
+    read = within(without_forgotten(repo, snapshot_of(repo, run.base), memory.whole), run.scope)
     with clock.replaying(run.started):  # What is due and what is current go by that day.
         return _from_the_ledger(repo, run, read, bool(Tombstones(memory).all))
 

@@ -103,7 +103,10 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _placing("-C", "before the command, as in `mdmem -C desk status`"):
+            with (
+                _placing("-C", "before the command, as in `mdmem -C desk status`"),
+                _placing("--scope", "before the command, as in `mdmem --scope memory/users/a due`"),
+            ):
                 return super().invoke(ctx)
         except UndeliveredError as error:
             if JsonOutput.is_due and error.result is not None:  # The write was made all the same.
@@ -129,14 +132,24 @@ class _Commands(click.Group):
 @click.option(
     "-C", "folder", default=".", metavar="DIR", type=Path, help="Work on the repo in DIR."
 )
+@click.option("--scope", metavar="FOLDER", help="Keep to one folder, such as memory/users/u42.")
 @click.version_option(package_name="mdmem")
 @click.pass_context
-def main(ctx: click.Context, folder: Path) -> None:
+def main(ctx: click.Context, folder: Path, scope: str | None) -> None:
     """Memory for LLM agents: markdown in a git repo, read before a run and saved after it.
 
     Example: mdmem demo
     """
     ctx.obj = folder.expanduser().resolve()
+    if folder != Path() and not (ctx.obj / "mdmem.toml").exists():
+        from mdmem.memory.reading import refuse_inner_folder
+
+        refuse_inner_folder(ctx.obj)
+    if scope is not None:
+        from mdmem.config.scope import parse_scope
+        from mdmem.memory.scoping import confined_to
+
+        ctx.with_resource(confined_to(parse_scope(scope)))
 
 
 def start() -> None:

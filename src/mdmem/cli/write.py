@@ -45,7 +45,7 @@ def append(folder: Path, /, file: str, text: str, as_json: bool, **options: Any)
     if as_json:  # A repeated key is then told as a warning.
         report(Memory(folder).append(file, body, **options), True, str)
     else:  # In words it is the result, since "Saved" would be untrue.
-        with access(folder) as opened:
+        with access(folder, in_scope=True) as opened:
             title, key, date = map(options.pop, ("title", "key", "date"))
             done = append_entry(opened, NewEntry(file, body, title, key, date, options))
         say(str(done))

@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import TypeVar
 
-from mdmem.config.model import CONFIG, FORGOTTEN, INBOX, is_own_log
+from mdmem.config.model import CONFIG, FORGOTTEN, INBOX, LEDGER, OWN_LOGS, is_own_log
+from mdmem.config.scope import is_inside
 from mdmem.document.encoding import decode
 from mdmem.document.entry import MARKER, Entry, Marker, normalize_whitespace
 from mdmem.document.log.format import Draft
@@ -20,7 +22,9 @@ from mdmem.store.files.folder import read_file
 from mdmem.store.files.tombstones import PREAMBLE, Tombstone, Tombstones, content_id, path_id
 from mdmem.store.git.history import FORGETS
 from mdmem.store.git.repo import Repo
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
+from mdmem.store.write.conflicts import CONFLICTS
 from mdmem.store.write.erase import (
     Erasure,
     Excerpt,
@@ -35,6 +39,8 @@ from mdmem.store.write.pending.queue import latest
 from mdmem.store.write.policy import WritePolicy
 from mdmem.store.write.save import save
 from mdmem.store.write.transaction import Transaction, new_id
+
+T = TypeVar("T", Entry, Excerpt)
 
 _IDS_A_TOMBSTONE = 50_000  # It is an entry, which may hold 1 MB.
 
@@ -65,21 +71,30 @@ class _Targets:
 
     entries: list[Entry]
     files: list[str]
+    records: list[Entry]
+    """The runs and conflicts of the scopes that go whole."""
     earlier: Tombstones
     """Of the targets that are forgotten already."""
 
 
 def forget(
-    home: HomeBranch, names: Sequence[str], to_path: Callable[[str], str], dry_run: bool
+    home: HomeBranch,
+    names: Sequence[str],
+    to_path: Callable[[str], str],
+    dry_run: bool,
+    scope: str | None = None,
 ) -> Forgotten:
-    """Forgets entries with their amendments, files and folders. `to_path` reads a caller's path."""
-    if not names or not all(name.strip(" ./") for name in names):
+    """Forgets entries with their amendments, files and folders. `to_path` reads a caller's path.
+
+    In a `scope`, only what lies in it can be named, and only that is reported.
+    """
+    if not names or not all(name.strip(" ./") or (scope and name == ".") for name in names):
         raise UsageError(
             "Nothing was forgotten. Name an entry by its id, or a file or a folder of the memory."
         )
     repo = home.repo
     home.fetch()
-    memory = latest(home)
+    memory = within(latest(home), scope)
     paths = {n: to_path(n) for n in names if re.search(r"[^\w-]", n) or memory.node(to_path(n))}
     targets = _find_targets(home, memory, [n for n in names if n not in paths], [*paths.values()])
 
@@ -97,22 +112,21 @@ def forget(
         return Tombstones(new), erasure, remains
 
     if dry_run:
-        return _describe(plan(Transaction(repo, memory, WritePolicy())))
+        return _describe(plan(Transaction(repo, memory.whole, WritePolicy())), scope)
     saved = save(home, plan)
     gone = Tombstones([*(saved.value[0].all if saved.value else ()), *targets.earlier.all])
     erasure, remains = saved.value[1:] if saved.value else (Erasure(), None)
     drop_local_copies(home, (gone, remains.wording) if remains else None)
     done = replace(
-        _describe(saved.value), commit=saved.commit, in_checkout=_in_checkout(repo, gone)
+        _describe(saved.value, scope), commit=saved.commit, in_checkout=_in_checkout(repo, gone)
     )
     if saved.undelivered:
         advice = "After that, the same command says how to take it out of git's history."
         raise UndeliveredError(f"{saved.undelivered} {advice}", done)
     memory, every = saved.snapshot, Tombstones(saved.snapshot)
     if not remains:
-        done = replace(
-            done, repeats=tuple(remains_of(recover(repo, memory, gone), memory, gone).repeats)
-        )
+        repeats = remains_of(recover(repo, memory, gone), memory, gone).repeats
+        done = replace(done, repeats=tuple(e for e in repeats if is_inside(e.path, scope)))
     # A rewrite changes the ids that the commands go by, so they have to clear all at once.
     if not remains or len(every.all) > len(gone.all) - len(targets.earlier.all):
         erasure = recover(repo, memory, every)
@@ -120,14 +134,16 @@ def forget(
     return replace(done, purge=purge_commands(home, memory, erasure, remains.wording))
 
 
-def _describe(planned: tuple[Tombstones, Erasure, Remains] | None) -> Forgotten:
+def _describe(planned: tuple[Tombstones, Erasure, Remains] | None, scope: str | None) -> Forgotten:
     if not planned:
         return Forgotten((), (), (), (), ())
     _, erasure, remains = planned
-    excerpts = (tuple(erasure.claims), tuple(erasure.quotations))
-    return Forgotten(
-        tuple(erasure.entries), tuple(erasure.deleted), *excerpts, tuple(remains.repeats)
-    )
+
+    def own(found: list[T]) -> tuple[T, ...]:
+        return tuple(each for each in found if is_inside(each.path, scope))
+
+    others = (own(erasure.claims), own(erasure.quotations), own(remains.repeats))
+    return Forgotten(tuple(erasure.entries), tuple(erasure.deleted), *others)
 
 
 def _find_targets(
@@ -140,11 +156,22 @@ def _find_targets(
     gone, entries, files = Tombstones(memory), list[Entry](), list[str]()
     for entry_id in (each for each in ids if each not in gone.ids):
         entries += _entry_and_parts(home, memory, entry_id)
+    records = list[Entry]()
     for path in paths:
-        files += _files(home, memory, path, gone)
+        is_scope = path not in memory.nodes and not is_inside(path, OWN_LOGS[:-1])
+        own = _records_of(within(memory, path)) if is_scope else []
+        records += [each for each in own if each.path != INBOX]
+        entries += [each for each in own if each.path == INBOX]
+        files += _files(home, memory, path, gone, may_be_empty=bool(own))
     named = {*ids, *(path_id(path) for path in paths)}
     earlier = [each for each in gone.all if not named.isdisjoint([*each.ids, *each.files])]
-    return _Targets(entries, files, Tombstones(earlier))
+    return _Targets(entries, files, records, Tombstones(earlier))
+
+
+def _records_of(scope: Snapshot) -> list[Entry]:
+    """Lists a scope's entries in mdmem's own logs."""
+    paths = (path for log in (LEDGER, INBOX, CONFLICTS) for path in (*scope.archives(log), log))
+    return [each for path in paths for each in scope.log(path).entries() if not each.amends]
 
 
 def _entry_and_parts(home: HomeBranch, memory: Snapshot, entry_id: str) -> list[Entry]:
@@ -153,6 +180,8 @@ def _entry_and_parts(home: HomeBranch, memory: Snapshot, entry_id: str) -> list[
     try:
         found = find(cache, memory, entry_id, progress)
     except MdmemError:
+        if memory.scope:
+            raise
         unsaved = find(cache, CheckoutView(home), entry_id, progress)
         raise _not_saved(home, f"{entry_id} in {unsaved.path}") from None
     if found.path != INBOX:  # A question or an answer may be the only place of its words.
@@ -175,7 +204,9 @@ def _level(section: Entry) -> int:
     return len(section.text) - len(section.text.lstrip("#"))
 
 
-def _files(home: HomeBranch, memory: Snapshot, path: str, gone: Tombstones) -> list[str]:
+def _files(
+    home: HomeBranch, memory: Snapshot, path: str, gone: Tombstones, *, may_be_empty: bool
+) -> list[str]:
     """Lists a file with its archive, or the memory files of a folder."""
     config, every = memory.config, memory.paths()
     if path in every:
@@ -183,7 +214,7 @@ def _files(home: HomeBranch, memory: Snapshot, path: str, gone: Tombstones) -> l
     inside = (each for each in every if each.startswith(f"{path}/"))
     logs = {path, *filter(config.is_memory, inside)}
     found = [each for each in every if each in logs or config.log_of(each) in logs]
-    if found or path_id(path) in gone.files:
+    if found or may_be_empty or path_id(path) in gone.files:
         return found
     if (home.repo.root / path).exists() and config.is_memory(path):
         raise _not_saved(home, path)
@@ -219,6 +250,7 @@ def _tombstones_for(memory: Snapshot, targets: _Targets) -> Iterator[Tombstone]:
     logs = {memory.config.log_of(path) for path in (*files, *(e.path for e in targets.entries))}
     entries = [each for log in sorted(logs) for each in _entries_to_go(memory, log, targets)]
     ids = [*(each.id for each in entries), *(content_id(memory.read(p) or b"") for p in binary)]
+    ids += [each.id for each in targets.records]
     places = sorted(map(path_id, {*logs, *files, *(each.path for each in entries)}))
     for start in range(0, max(len(ids), bool(files)), _IDS_A_TOMBSTONE):
         part = ids[start : start + _IDS_A_TOMBSTONE]

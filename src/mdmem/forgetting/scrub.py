@@ -12,7 +12,7 @@ from pathlib import Path
 from mdmem.document.encoding import decode
 from mdmem.document.quotations import Wording
 from mdmem.recall.index.database import Index
-from mdmem.recall.index.open import with_index
+from mdmem.recall.index.open import SCOPES, with_index
 from mdmem.store.branch.home import HomeBranch
 from mdmem.store.branch.rewinds import rewinds
 from mdmem.store.files.tombstones import Tombstones, content_id, path_id
@@ -52,6 +52,8 @@ def scrub_clone(
         text = file.read_bytes().decode("utf-8", "surrogateescape")
         _replace(file, json_without(text, wording).encode("utf-8", "surrogateescape"))
     for run in (each for each in folder.glob("runs/*") if each.name not in running):
+        if run.name in gone.ids:  # It was a run of a scope that has gone whole.
+            shutil.rmtree(run)
         for file in _files_in(run):
             _scrub_copy(file, file.relative_to(run).as_posix(), gone, wording)
     if (log := repo.git_dir / "mdmem-cron.log").is_file():
@@ -89,7 +91,8 @@ def _replace(file: Path, data: bytes) -> None:
 
 def _clear_indexes(folder: Path, memory: Snapshot) -> None:
     """Rewrites the index and the vectors, since SQLite keeps what is deleted in its free pages."""
-    shutil.rmtree(folder / "past", ignore_errors=True)
+    for name in ("past", SCOPES):
+        shutil.rmtree(folder / name, ignore_errors=True)
     for file in (each for pattern in _CACHES for each in folder.glob(pattern)):
         file.unlink(missing_ok=True)
 

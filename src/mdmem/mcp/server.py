@@ -10,6 +10,7 @@ from mcp.types import ToolAnnotations
 
 from mdmem.errors import MdmemError
 from mdmem.memory.access import access
+from mdmem.memory.scoping import SCOPE, confined_to
 from mdmem.routines.parse import load_routine, routine_paths
 from mdmem.run.prompt import fill
 from mdmem.tools.serving import bind_tool, tools_for
@@ -38,7 +39,7 @@ def build_server(folder: Path) -> MCPServer:
 def _routines(folder: Path) -> dict[str, str]:
     """Gives each routine's description. One that is broken says so, and stops no other."""
     found = {}
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         memory = opened.latest()
         for name in [] if opened.in_workspace else routine_paths(memory):
             try:
@@ -50,10 +51,12 @@ def _routines(folder: Path) -> dict[str, str]:
 
 
 def _prompt(folder: Path, name: str) -> Callable[[], str]:
+    scope = SCOPE.get()
+
     def prompt() -> str:
         """Offers the routine without beginning it, since clients fetch a prompt just to show it."""
         try:
-            with access(folder) as opened:
+            with confined_to(scope), access(folder, in_scope=True) as opened:
                 routine = load_routine(opened.latest(), name)
         except MdmemError as error:
             return f"Tell me that this routine can't be run, and why: {error}"

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from mdmem.config.model import FORGOTTEN
+from mdmem.config.scope import narrower
 from mdmem.errors import MdmemError, UndeliveredError, UsageError, from_os_error
+from mdmem.memory.scoping import SCOPE, path_in_scope
 from mdmem.paths import repo_path
 from mdmem.reporting import Progress, Reporter, silent
 from mdmem.run.locate import (
@@ -24,9 +27,11 @@ from mdmem.run.locate import (
 )
 from mdmem.store.branch.home import HomeBranch
 from mdmem.store.git.repo import Repo
+from mdmem.store.git.scoped import within
 
 if TYPE_CHECKING:
     from mdmem.run.saver import RunSaver
+    from mdmem.run.state import RunState
     from mdmem.store.files.base import FileSet
     from mdmem.store.git.snapshot import Snapshot
     from mdmem.store.write.policy import WritePolicy
@@ -45,6 +50,7 @@ class Access:
     def __init__(self, start: Path, root: Path, origin: Repo, run_id: str | None) -> None:
         self._start, self._run_id = start, run_id
         self._policy: WritePolicy | None = None
+        self._scope = SCOPE.get()
         self.root = root
         """The top of the working copy: the checkout, or a run's workspace."""
         self._repo, self.reporter = origin, origin.reporter
@@ -59,6 +65,7 @@ class Access:
         """Wraps an open branch for mdmem's own work, which is not that of any run's agent."""
         opened = cls(home.repo.root, home.repo.root, home.repo, None)
         opened.home, opened.run, opened._policy = home, None, policy
+        opened.scope = None
         return opened
 
     @property
@@ -93,15 +100,36 @@ class Access:
 
     def require_tool(self, name: str) -> None:
         """Refuses a tool that the caller's routine lists under `deny`."""
+        if (state := self._run_state) and name in state.deny:
+            message = f"The routine {state.routine} may not use {name}. Go on without it."
+            raise MdmemError(message, code="denied")
+
+    @cached_property
+    def scope(self) -> str | None:
+        """Gives the folder that the call is confined to, by its caller or by its run."""
+        return narrower(self._run_state.run.scope if self._run_state else None, self._scope)
+
+    def require_whole(self) -> None:
+        """Refuses work that can't keep to a scope. The owner may work beside a begun run."""
+        if scope := self.scope if self.in_workspace else self._scope:
+            raise UsageError(
+                f"This works on the whole memory, so it can't be used in the scope {scope}. The "
+                "owner can use it with no scope.",
+                code="out-of-scope",
+            )
+
+    @cached_property
+    def _run_state(self) -> RunState | None:
         if not (run_id := self._run_id or open_run_id(self._repo.checkout_state_dir)):
-            return
+            return None
+        from mdmem import stored
         from mdmem.run.state import RunFolder
 
         record = RunFolder(self._repo, run_id)
-        is_open = record.exists() if self._run_id else record.is_awaited()
-        if is_open and name in (state := record.state()).deny:
-            message = f"The routine {state.routine} may not use {name}. Go on without it."
-            raise MdmemError(message, code="denied")
+        if not (record.exists() if self._run_id else record.is_awaited()):
+            return None
+        with stored.with_way_out("Edit the files in place: they are saved when the run ends."):
+            return record.state()
 
     @cached_property
     def run(self) -> RunSaver | None:
@@ -127,6 +155,9 @@ class Access:
         """Gives the files that the reading commands see."""
         from mdmem.store.changes.views import CheckoutView
 
+        if self.scope:  # Unlike a checkout, what is saved can be listed without the other scopes.
+            is_runs = self.run and self.run.state.run.scope == self.scope
+            return self.run.view() if self.run and is_runs else self.latest()
         return self.run.view() if self.in_workspace and self.run else CheckoutView(self.home)
 
     @property
@@ -139,10 +170,12 @@ class Access:
         from mdmem.store.write.pending.queue import latest
 
         (memory := latest(self.home)).check_format()
-        return memory
+        return within(memory, self.scope)
 
     def path(self, given: str | os.PathLike[str]) -> str:
         """Turns a caller's path into one within the repo."""
+        if self.scope:
+            return path_in_scope(self.root, self.scope, self.latest().config, given)
         return repo_path(self.root, self._start, given)
 
     def save(
@@ -157,20 +190,23 @@ class Access:
 
         With `later`, it is left to the caller's next save to deliver it.
         """
+        from mdmem.store.write.policy import WritePolicy
         from mdmem.store.write.save import save, save_for_later
 
         if recover:
             self.recover()
         if self.run:
             return self.run.save(plan, paths, later=later)
-        return (save_for_later if later else save)(self.home, plan, self._policy)
+        policy = self._policy or WritePolicy(scope=self.scope)
+        return (save_for_later if later else save)(self.home, plan, policy)
 
     def sync(self) -> SaveResult[None]:
         """Recovers dead runs, catches up with the remote, and delivers what waits."""
         from mdmem.store.write.save import sync
 
         self.recover()
-        return sync(self.home)
+        saved = sync(self.home)
+        return replace(saved, snapshot=within(saved.snapshot, self.scope))
 
     def recover(self) -> None:
         """Finishes what dead runs left undone. Each command that writes starts with this."""
@@ -207,13 +243,19 @@ class Access:
 
 
 @contextmanager
-def access(start: Path, progress: Progress = silent) -> Iterator[Access]:
-    """Opens the repo for one call. At its end, warnings go to the `mdmem` logger."""
+def access(start: Path, progress: Progress = silent, *, in_scope: bool = False) -> Iterator[Access]:
+    """Opens the repo for one call. At its end, warnings go to the `mdmem` logger.
+
+    Under a scope it refuses, unless the call says that it can work `in_scope`: that it shows only
+    what it reads through `view` and `latest`, and writes only through `save`.
+    """
     reporter = Reporter(progress)
     with explaining_os_errors(), ExitStack() as stack:
         if run := enclosing_run(start):
             repo = stack.enter_context(Repo(run.origin, reporter=reporter))
             opened = Access(start, run.workspace, repo, run.run_id)
+        elif start.name == "workspace" and not start.parent.exists():
+            raise MdmemError("The run has ended, so its memory is closed.", code="run-ended")
         else:
             repo = stack.enter_context(Repo(start, reporter=reporter))
             opened = Access(start, repo.root, repo, named_run(repo.state_dir))
@@ -222,6 +264,8 @@ def access(start: Path, progress: Progress = silent) -> Iterator[Access]:
             from mdmem.forgetting.local_copies import note_new_clone
 
             note_new_clone(repo)
+        if not in_scope:
+            opened.require_whole()
         if tool := TOOL_IN_USE.get():
             opened.require_tool(tool)
         try:

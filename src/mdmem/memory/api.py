@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import datetime as dt
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mdmem.config.scope import GivenScope, parse_scope
 from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.access import access
-from mdmem.memory.reading import reading
+from mdmem.memory.reading import reading, refuse_inner_folder
+from mdmem.memory.scoping import SCOPE, confined_to, confining_its_methods
 from mdmem.reporting import Progress, log_warnings, silent
 
 if TYPE_CHECKING:
@@ -22,12 +25,15 @@ if TYPE_CHECKING:
     from mdmem.audit.undo import Undone
     from mdmem.audit.why import Why
     from mdmem.check.finding import Finding
+    from mdmem.config.model import Kind
     from mdmem.document.entry import Entry
     from mdmem.forgetting.forget import Forgotten
     from mdmem.health.doctor import DoctorCheck
     from mdmem.health.status import Status
     from mdmem.memory.audits import RunDetails
     from mdmem.memory.editing import OpenFile
+    from mdmem.memory.in_process.batch import Batch
+    from mdmem.memory.in_process.routine import RoutineBlock
     from mdmem.memory.inbox import Settled
     from mdmem.memory.notes import Told
     from mdmem.memory.saving import Save
@@ -47,6 +53,7 @@ if TYPE_CHECKING:
 AnyPath = str | os.PathLike[str]
 
 
+@confining_its_methods
 class Memory:
     """Reads, writes and runs a memory repo. It holds nothing open, so threads can share it.
 
@@ -54,19 +61,79 @@ class Memory:
     logger. The owner's methods, such as `undo`, refuse a caller that is part of a run.
     """
 
-    def __init__(self, folder: Path, progress: Progress | None = None) -> None:
-        self._folder = folder
+    def __init__(
+        self, folder: Path, progress: Progress | None = None, scope: str | None = None
+    ) -> None:
+        self._folder, self._scope = folder, scope
         self._progress = progress or silent
 
+    @property
+    def scope(self) -> str | None:
+        """Gives the folder that it is confined to, if it is."""
+        return self._scope
+
     @classmethod
-    def open(cls, path: AnyPath = ".", *, progress: Progress | None = None) -> Memory:
+    def open(
+        cls,
+        path: AnyPath = ".",
+        *,
+        scope: GivenScope | None = None,
+        progress: Progress | None = None,
+    ) -> Memory:
         """Opens the repo that `path` is in, or a plain folder to read.
 
+        `scope` confines it to one folder: a path, or a pair such as ("memory/users", user_id).
         `progress` gets a line now and then in slow work.
         """
         folder = Path(path).expanduser().resolve()
-        with reading(folder):
-            return cls(folder, progress)
+        confined = None if scope is None else parse_scope(scope)
+        if os.fspath(path) != ".":
+            refuse_inner_folder(folder)
+        with confined_to(confined), reading(folder, in_scope=True):
+            return cls(folder, progress, confined)
+
+    @classmethod
+    def create(
+        cls,
+        path: AnyPath,
+        *,
+        template: str = "basic",
+        files: Mapping[str, Kind] | None = None,
+        exist_ok: bool = False,
+    ) -> Memory:
+        """Creates a memory repo from a template. `files` gives further paths and globs a kind.
+
+        With `exist_ok`, a memory that is there already is opened as it is.
+        """
+        from mdmem.memory.templates import create_memory
+
+        create_memory(folder := Path(path).expanduser().resolve(), template, files or {}, exist_ok)
+        return cls(folder)
+
+    def batch(self) -> AbstractContextManager[Batch]:
+        """Collects entries in a `with` block, and saves them in one commit as it ends."""
+        from mdmem.memory.in_process.batch import batch
+
+        return batch(self._folder)
+
+    def routine(
+        self, name: str, *, force: bool = False
+    ) -> AbstractContextManager[RoutineBlock[Memory]]:
+        """Runs a routine whose agent is the code in a `with` block.
+
+        If the run is skipped, or fails before the block, `NotStartedError` is raised.
+        """
+        from mdmem.memory.in_process.routine import as_agent
+
+        def open_memory(workspace: Path) -> Memory:
+            return Memory(workspace, self._progress, self._scope)
+
+        return as_agent(self._folder, self._progress, name, force, open_memory)
+
+    def tools(self) -> list[Callable[..., str]]:
+        """Gives the agent's tools as typed functions for any framework. They return a refusal."""
+        # The tools call `Memory`, so they can only be named here, and not imported.
+        return list(import_module("mdmem.tools.serving").as_functions(self._folder))
 
     def append(
         self,
@@ -90,12 +157,12 @@ class Memory:
         from mdmem.memory.shared_commits import append_together
 
         def save(entries: list[NewEntry]) -> list[Appended]:
-            with access(self._folder) as opened:
+            with access(self._folder, in_scope=True) as opened:
                 return append_entries(opened, entries)
 
         fields = {"due": due, "every": every, "about": about, "until": until, "rule": rule}
         new = NewEntry(path, text, title or "", key, date, fields)
-        done = append_together(self._folder, new, save).delivered()
+        done = append_together((self._folder, SCOPE.get()), new, save).delivered()
         if done.repeat:
             log_warnings(done.repeat)
         return done.entry
@@ -104,21 +171,21 @@ class Memory:
         """Corrects an entry of a log by adding an amendment, which is returned."""
         from mdmem.memory.amending import amend_entry
 
-        with access(self._folder, self._progress) as opened:
+        with access(self._folder, self._progress, in_scope=True) as opened:
             return amend_entry(opened, entry_id, text)
 
     def done(self, entry_id: str, text: str = "") -> Entry:
         """Closes a follow-up, or moves one that repeats to its next date. Gives the amendment."""
         from mdmem.memory.amending import close_follow_up
 
-        with access(self._folder, self._progress) as opened:
+        with access(self._folder, self._progress, in_scope=True) as opened:
             return close_follow_up(opened, entry_id, text or "")
 
     def withdraw(self, entry_id: str, text: str = "") -> Entry:
         """Stops an entry from being read, though it stays in its log. Gives the amendment."""
         from mdmem.memory.amending import withdraw_entry
 
-        with access(self._folder, self._progress) as opened:
+        with access(self._folder, self._progress, in_scope=True) as opened:
             return withdraw_entry(opened, entry_id, text or "")
 
     def forget(self, *targets: AnyPath, dry_run: bool = False) -> Forgotten:
@@ -128,11 +195,12 @@ class Memory:
         """
         from mdmem.forgetting.forget import forget
 
-        with access(self._folder, self._progress) as opened:
+        with access(self._folder, self._progress, in_scope=True) as opened:
             opened.require_owner("forget anything")
             if not dry_run:
                 opened.recover()
-            return forget(opened.home, [os.fspath(each) for each in targets], opened.path, dry_run)
+            names = [os.fspath(each) for each in targets]
+            return forget(opened.home, names, opened.path, dry_run, opened.scope)
 
     def tell(
         self, text: str, *, until: dt.date | str | None = None, routine: str | None = None
@@ -147,14 +215,14 @@ class Memory:
         """Asks the owner a question or, giving why, to `forget` an entry or a file."""
         from mdmem.memory.inbox import ask
 
-        with access(self._folder, self._progress) as opened:
+        with access(self._folder, self._progress, in_scope=True) as opened:
             return ask(opened, text, forget)
 
     def inbox(self, *, settled: bool = False) -> list[InboxItem]:
         """Lists what waits for the owner, oldest first, and with `settled` what has waited too."""
         from mdmem.memory.inbox import list_inbox
 
-        with access(self._folder) as opened:
+        with access(self._folder, in_scope=True) as opened:
             return list_inbox(opened, settled)
 
     def answer(self, item_id: str, text: str) -> Settled:
@@ -172,14 +240,14 @@ class Memory:
     def _settle(self, item_id: str, state: str, text: str) -> Settled:
         from mdmem.memory.inbox import settle
 
-        with access(self._folder, self._progress) as opened:
+        with access(self._folder, self._progress, in_scope=True) as opened:
             return settle(opened, item_id, state, text)
 
     def save(self, message: str | None = None, *, rules: bool = False) -> Save:
         """Saves the memory edits in the working copy, and with `rules` those to the rules too."""
         from mdmem.memory.saving import describe_save, save_working_copy
 
-        with access(self._folder) as opened:
+        with access(self._folder, in_scope=True) as opened:
             saved = save_working_copy(opened, message, rules)
             return opened.delivered(saved, describe_save(saved))
 
@@ -196,7 +264,7 @@ class Memory:
         """Catches up with the remote and delivers what waits. Gives the home branch's commit."""
         from mdmem.store.changes.checkout import unseen_commits
 
-        with access(self._folder) as opened:
+        with access(self._folder, in_scope=True) as opened:
             saved = opened.sync()
             commit = opened.delivered(saved, saved.snapshot.commit)
             if opened.home.fetch_error:
@@ -204,7 +272,7 @@ class Memory:
                     f"Nothing waits to be delivered, but {opened.home.fetch_error}.",
                     code="unreachable",
                 )
-            if not opened.run:
+            if not (opened.run or opened.scope):
                 log_warnings(*unseen_commits(opened.home))
             return commit
 
@@ -225,16 +293,19 @@ class Memory:
         until: dt.date | str | None = None,
         at: dt.date | str | None = None,
         history: bool = False,
+        plain: bool = False,
     ) -> Hits:
         """Finds the best entries, each after its amendments. `file` may be a folder or glob.
 
-        With `history`, it also finds what is superseded, expired or withdrawn.
+        With `history`, it also finds what is superseded, expired or withdrawn. With `plain`, as for
+        a user's message, quotes demand no phrase.
         """
         from mdmem.recall.search.find import LOOSENED, search
+        from mdmem.recall.search.query import without_quotes
 
         _check_limit(limit, "entry")
-        limit = min(limit, 10**7)
-        with reading(self._folder, at) as reader:
+        limit, query = min(limit, 10**7), without_quotes(query) if plain else query
+        with reading(self._folder, at, in_scope=True) as reader:
             within = (
                 None if file in (None, ".") else reader.path(file or ""),
                 _day(since),
@@ -250,7 +321,7 @@ class Memory:
 
     def entries(self, path: AnyPath) -> list[Entry]:
         """Lists a file's entries in file order, with a log's archive at its old end."""
-        with reading(self._folder) as reader:
+        with reading(self._folder, in_scope=True) as reader:
             files, name = reader.files(), reader.path(path)
             found = files.entries(name)
             if files.config.kind_of(name) == "log" and not all(each.date for each in found):
@@ -263,7 +334,7 @@ class Memory:
 
     def show(self, target: AnyPath, *, at: dt.date | str | None = None) -> Entry | str:
         """Gives the entry with this id and its amendments, or the text of this file."""
-        with reading(self._folder, at) as reader:
+        with reading(self._folder, at, in_scope=True) as reader:
             name, path, files = os.fspath(target), reader.path(target), reader.files()
             if at and ("." in name or "/" in name) and files.read(path) is None:
                 raise MdmemError(
@@ -336,10 +407,10 @@ class Memory:
         from mdmem.run.start import RunRequest
         from mdmem.store.changes.checkout import unseen_work
 
-        with access(self._folder, self._progress) as opened:
+        with access(self._folder, self._progress, in_scope=True) as opened:
             opened.require_owner("start another run of the same memory", scheduled=True)
             memory = opened.sync().snapshot
-            if not opened.run:
+            if not (opened.run or opened.scope):
                 log_warnings(*unseen_work(opened.home, memory))
             found = load_routine(memory, routine)
             agent = choose_agent(memory.config, found, harness, command, model)
@@ -356,7 +427,7 @@ class Memory:
         """
         from mdmem.memory.self_started import begin
 
-        with access(self._folder, self._progress) as opened:
+        with access(self._folder, self._progress, in_scope=True) as opened:
             return begin(opened, routine, force, resume, fresh_clone)
 
     def finish(self, message: str = "") -> OpenRun | Run:
@@ -366,7 +437,7 @@ class Memory:
         """
         from mdmem.memory.self_started import finish
 
-        with access(self._folder) as opened:
+        with access(self._folder, in_scope=True) as opened:
             return finish(opened, message)
 
     def tick(self, *routines: str) -> TickResult:
@@ -524,7 +595,7 @@ class Memory:
 
         _check_limit(limit, "run")
         selection = _selection(routine, outcome, since, until)
-        with access(self._folder) as opened:
+        with access(self._folder, in_scope=True) as opened:
             if not only_open:
                 return read_runs(opened.home.repo, opened.latest(), limit, selection)
             from mdmem.memory.audits import runs_needing_attention
@@ -535,7 +606,7 @@ class Memory:
         """Gives a run with its commits, its diff and the files of its transcript."""
         from mdmem.memory.audits import run_details
 
-        with access(self._folder) as opened:
+        with access(self._folder, in_scope=True) as opened:
             return run_details(opened, run_id)
 
     def run_prompt(self, run_id: str) -> RunPrompt:
@@ -543,7 +614,7 @@ class Memory:
         from mdmem.audit.as_of import known_run
         from mdmem.audit.prompts import rebuild_prompt
 
-        with access(self._folder, self._progress) as opened:
+        with access(self._folder, self._progress, in_scope=True) as opened:
             run = known_run(memory := opened.latest(), run_id)
             opened.drop_forgotten()  # The stored prompt may still have it.
             return rebuild_prompt(opened.home.repo, memory, run)

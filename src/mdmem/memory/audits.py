@@ -48,7 +48,7 @@ def run_details(opened: Access, run_id: str) -> RunDetails:
     return RunDetails(
         **asdict(replace(run, commit=commits[-1].id if commits else None)),
         commits=tuple(each.id for each in commits),
-        diff="".join(map(str, changes_in(repo, commits, memory))),
+        diff="".join(map(str, changes_in(repo, commits, memory.whole))),
         transcript=tuple(transcript_of(repo, run.id)),
     )
 

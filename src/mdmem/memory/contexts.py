@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from mdmem import clock
-from mdmem.errors import MdmemError
+from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.access import Access, access
 from mdmem.memory.reading import reading
 from mdmem.recall.context import lessons
@@ -19,6 +19,7 @@ from mdmem.reporting import Progress, log_warnings
 from mdmem.routines.parse import load_routine
 from mdmem.run.context_request import in_parts, reading_for, with_hand_off
 from mdmem.store.changes.checkout import unseen_work
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 
 _HITS = 50
@@ -35,15 +36,22 @@ def read_context(
     for_a_tool: bool = False,
 ) -> Context:
     """Builds a context. `for_a_tool` also fits it to what a harness shows of a tool's answer."""
-    with reading(folder, at) as reader, ExitStack() as stack:
+    with reading(folder, at, in_scope=True) as reader, ExitStack() as stack:
         files, opened = reader.files(), reader.opened
         saved = opened and opened.latest()
         if opened and (reader.has_config or opened.run):
             files = saved = current_memory(opened)
         found = None if routine is None else load_routine(files, routine)
+        if found and found.scope != files.scope:  # The routine has a scope of its own.
+            if not isinstance(files, Snapshot):
+                raise UsageError(f"{found.path} has a scope. Run `mdmem adopt` first.")
+            files = saved = within(files, found.scope)
         wanted = reading_for(found, budget or files.config.budget, query)
         if isinstance(reader.found, Snapshot):  # The memory as it was, on the day that it was so.
-            opened, saved = stack.enter_context(access(folder)), reader.found
+            opened, saved = (
+                stack.enter_context(access(folder, in_scope=True)),
+                within(reader.found, files.scope),
+            )
             wanted = wanted._replace(today=reader.day)
         if opened and saved:
             wanted = with_hand_off(wanted, opened.home.repo, saved, found, files)
@@ -62,9 +70,10 @@ def dry_run(folder: Path, progress: Progress, routine: str) -> str:
     from mdmem.run.prompt import act_prompt, briefed_reading
     from mdmem.run.read_phase import waiting_memory
 
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         memory = current_memory(opened)
         found = load_routine(memory, routine)
+        memory = within(memory, found.scope)
         try:
             brief = task_of(found).brief(memory, opened.cache)
         except NothingNewError as error:
@@ -75,7 +84,7 @@ def dry_run(folder: Path, progress: Progress, routine: str) -> str:
         context = build_context(opened.cache, memory, wanted, progress).context
         log_warnings(*context.warnings)
         now, facts = clock.now(memory.config.timezone), waiting_memory(opened.home, memory)
-        for pack in packs_of(memory.config):
+        for pack in [] if found.scope else packs_of(memory.config):
             facts |= pack.preview(opened.home, found)
         return act_prompt(context, found, now, facts, texts=brief.texts)
 
@@ -87,7 +96,7 @@ def current_memory(opened: Access) -> Snapshot:
     if opened.home.fetch_error:
         log_warnings(f"This may not be the latest memory, because {opened.home.fetch_error}.")
     memory = opened.latest()
-    if not opened.run:
+    if not (opened.run or opened.scope):
         log_warnings(*unseen_work(opened.home, memory))
     return memory
 
@@ -96,7 +105,7 @@ def read_lessons(
     folder: Path, progress: Progress, query: str, limit: int | None
 ) -> list[lessons.Lesson]:
     """Lists the lessons, newest first, or those that match a query, best first."""
-    with reading(folder) as reader:
+    with reading(folder, in_scope=True) as reader:
         memory = reader.files()
         today = clock.now(memory.config.timezone).date()
 

@@ -31,7 +31,7 @@ class OpenFile:
 def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[OpenFile]:
     """Locks a file, yields its latest text, and saves any change to that."""
     failure = None
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         home, run, path = opened.home, opened.run, opened.path(given)
         opened.recover()
         shared = run and path in run.state.locks
@@ -43,7 +43,7 @@ def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[O
             if locks.note:
                 home.reporter.warn(locks.note)
             memory = sync(home, is_fetched=locks.is_fetched).snapshot
-            policy = run.policy() if run else WritePolicy()
+            policy = run.policy() if run else WritePolicy(scope=opened.scope)
             if refusal := refusal_to_rewrite(memory, memory.config, policy, path):
                 raise UsageError(f"Can't edit {path}: {refusal.reason}.", code=refusal.code)
             before = memory.read(path)

@@ -42,12 +42,12 @@ def ask(opened: Access, text: str, to_forget: str | None) -> InboxItem:
     check_length(text, "question")
     kind = items.QUESTION if to_forget is None else items.FORGET
     if to_forget is not None:  # This raises if there is nothing of that name to forget.
-        planned = forget(opened.home, [to_forget], opened.path, dry_run=True)
+        planned = forget(opened.home, [to_forget], opened.path, True, opened.scope)
         is_an_entry = any(each.id == to_forget for each in planned.entries)
         to_forget = to_forget if is_an_entry else opened.path(to_forget)
 
     def plan(transaction: Transaction) -> tuple[InboxItem, bool]:
-        waiting = items.open_items(transaction.tip)
+        waiting = items.open_items(transaction.in_scope)
         for each in (e for e in waiting if (e.kind, e.path) == (kind, to_forget)):
             if to_forget or _wording(each.text) == _wording(text):
                 return each, False
@@ -117,7 +117,7 @@ def settle(opened: Access, item_id: str, state: str, text: str) -> Settled:
     done = opened.delivered(saved, Settled(**asdict(saved.value), commit=saved.commit))
     if (item.kind, state) != (items.FORGET, items.APPROVED):
         return done
-    return replace(done, forgotten=forget(home, [item.path or ""], str, dry_run=False))
+    return replace(done, forgotten=forget(home, [item.path or ""], str, False, opened.scope))
 
 
 def _place_order(opened: Access, item: InboxItem) -> Settled:

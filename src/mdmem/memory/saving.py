@@ -78,9 +78,11 @@ def save_working_copy(opened: Access, message: str | None, rules: bool) -> SaveR
         )
 
     if rules:
+        opened.require_whole()
         opened.require_owner("change the rules")
     if opened.run:
         return opened.run.save(plan)
+    opened.require_whole()
     opened.recover()
     with opened.home.repo.write_lock():
         note_unfinished_turns(opened.home, is_in_turn=opened.in_conversation)

@@ -34,7 +34,7 @@ class DueEntry(Entry):
 
 def read_due(folder: Path, progress: Progress) -> list[DueEntry]:
     """Lists the open follow-ups, the earliest first, and warns of dates that can't be read."""
-    with reading(folder) as reader:
+    with reading(folder, in_scope=True) as reader:
         memory = reader.files()
         now = clock.now(zone := memory.config.timezone)
 
@@ -64,7 +64,7 @@ def read_facts(folder: Path, progress: Progress, subject: str) -> list[Entry]:
         log_warnings(*(_rivals(a, b) for (key, a), (same, b) in pairwise(found) if key == same))
         return [entry for _, entry in found]
 
-    with reading(folder) as reader:
+    with reading(folder, in_scope=True) as reader:
         return with_index(reader.cache, reader.files(), work, progress)
 
 
@@ -81,7 +81,7 @@ def outdated_claims(
     """Lists the outdated claims in the text of a page or a state file."""
     if not cited_ids(text):
         return ()
-    with reading(folder, at) as reader:
+    with reading(folder, at, in_scope=True) as reader:
         memory = reader.files()
         if memory.config.kind_of(reader.path(path)) not in ("page", "state"):
             return ()

@@ -1,12 +1,17 @@
 """Creates a memory repo from a template: a folder of files that ships with a package."""
 
+import fcntl
+import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mdmem.config.model import CONFIG
+from mdmem.config.model import CONFIG, Kind
+from mdmem.config.parse import pack_names, parse_config
+from mdmem.errors import UsageError, did_you_mean
 from mdmem.harness_index import INSTRUCTIONS
-from mdmem.memory.access import root_for_owner
+from mdmem.memory.access import explaining_os_errors, root_for_owner
 from mdmem.store.git.location import NoRepoError
 from mdmem.store.setup.create import Created, create_repo
 
@@ -15,13 +20,44 @@ _RULES, _GUIDE = INSTRUCTIONS[0], "skills/keep-memory.md"
 
 
 def create_from_template(
-    folder: Path, template: Path, name: str, branch: str | None = None
+    folder: Path,
+    template: Path,
+    name: str,
+    branch: str | None = None,
+    kinds: Mapping[str, Kind] | None = None,
 ) -> Created:
     """Commits the template's files in `folder`, on `branch` if one is given."""
     found = sorted(file for file in template.rglob("*") if file.suffix in (".md", ".toml"))
     files = {file.relative_to(template).as_posix(): file.read_bytes() for file in found}
+    if kinds:
+        import tomlkit
+
+        settings = tomlkit.parse(files[CONFIG])
+        settings.setdefault("files", {}).update(kinds)
+        parse_config(data := settings.as_string().encode())  # A wrong one creates nothing.
+        files[CONFIG] = data
     message = f"Start a memory from the {name} template"
     return create_repo(folder, files, message, branch=branch, for_project=_for_project(files))
+
+
+def create_memory(folder: Path, template: str, kinds: Mapping[str, Kind], exist_ok: bool) -> None:
+    """Creates a memory from the template of this name. Processes that start at once take turns."""
+    from mdmem.run.packs.base import load_pack
+
+    if template not in (names := ["basic", *pack_names()]):
+        raise UsageError(f"There is no template {template!r}. {did_you_mean(template, names)}")
+    files = BASIC if template == "basic" else load_pack(template).template
+    if not (exist_ok and (folder / CONFIG).exists()):
+        require_owner_at(folder)
+    with explaining_os_errors():
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if not (exist_ok and (folder / CONFIG).exists()):
+                create_from_template(folder, files, template, kinds=kinds)
+        finally:
+            os.close(descriptor)
 
 
 def _for_project(files: dict[str, bytes]) -> dict[str, bytes]:

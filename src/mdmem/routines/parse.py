@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from mdmem.config.model import CONFIG
 from mdmem.config.parse import checked_allow, zone_named
+from mdmem.config.scope import is_inside, narrower, parse_scope
 from mdmem.config.writable import memory_matching
 from mdmem.errors import UsageError, at_line, did_you_mean
 from mdmem.paths import clean_pattern, is_glob
@@ -23,7 +24,7 @@ KEYS = (
     *("writes", "may_write", "needs", "timeout"),
     *("harness", "model", "args", "allow", "pass_env"),
     *("timezone", "grace", "retries", "notify", "consolidates"),
-    *("proposes", "only_if", "precheck", "deny"),
+    *("proposes", "only_if", "precheck", "deny", "scope"),
 )
 _CONDITIONS = ("due", "new")
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -79,6 +80,7 @@ def _parse(files: FileSet, name: str, path: str) -> Routine:
     allow, zone = _words(path, settings, "allow"), settings.get("timezone")
     skills = _words(path, settings, "skills") or ()
     notify = at("notify", lambda where: _choice(where, settings, "notify", ("always", "failure")))
+    scope = at("scope", lambda where: _scope(files, where, settings))
     return Routine(
         name,
         path,
@@ -87,6 +89,7 @@ def _parse(files: FileSet, name: str, path: str) -> Routine:
         skills=at("skills", lambda where: tuple(_skill(files, where, each) for each in skills)),
         writes=at("writes", lambda where: _memory(files, where, settings, "writes")),
         may_write=at("may_write", lambda where: _memory(files, where, settings, "may_write")),
+        scope=scope,
         proposes=at("proposes", lambda where: _proposable(files, where, settings)),
         deny=tuple(re.sub(r"[ -]+", "_", e.lower()) for e in _words(path, settings, "deny") or ()),
         only_if=at("only_if", lambda where: _conditions(where, settings)),
@@ -112,6 +115,22 @@ def _parse(files: FileSet, name: str, path: str) -> Routine:
         args=_arguments(path, settings.get("args")),
         allow=None if allow is None else checked_allow(path, allow),
     )
+
+
+def _scope(files: FileSet, where: str, settings: Mapping[str, object]) -> str | None:
+    """Gives the scope of a routine's runs, and refuses one in which they could only fail."""
+    try:
+        own = parse_scope(str(settings["scope"] or "")) if "scope" in settings else None
+        scope = narrower(files.scope, own)
+    except UsageError as error:
+        raise UsageError(f"{where}: {error}") from None
+    for each in _paths(where, settings, "writes") or ():
+        if not (is_glob(each) or is_inside(each, scope) or is_inside(scope, each)):
+            raise UsageError(
+                f"{where} writes {each}, which is outside the scope {scope}. Name a file in it, "
+                "or for every scope a glob such as memory/users/*/journal.md."
+            )
+    return scope
 
 
 def _cron_lines(value: object) -> tuple[str, ...]:

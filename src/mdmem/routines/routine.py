@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
+from mdmem.config.scope import is_inside
 from mdmem.paths import is_glob, matches
 from mdmem.store.files.base import FileSet
 
@@ -20,6 +21,8 @@ class Routine:
     """The paths of its skills."""
     writes: tuple[str, ...] | None = None
     may_write: tuple[str, ...] | None = None
+    scope: str | None = None
+    """The folder that its runs are confined to: its own, or that of the memory it was read from."""
     proposes: tuple[str, ...] = ()
     """The paths and globs whose changes wait for the owner."""
     deny: tuple[str, ...] = ()
@@ -65,14 +68,19 @@ class Routine:
         known = {*named, *files.config.files, *files.paths()}
         paths = (path for path in known if not is_glob(path) and matches(path, named))
         written = (path for path in paths if not matches(path, self.proposes))
-        state = filter(files.config.has_state, written)
-        return sorted([f"routines/{self.name}.md", *state])
+        state = (p for p in written if files.config.has_state(p) and is_inside(p, self.scope))
+        return sorted([routine_lock(self.name, self.scope), *state])
 
     def unwritten(self, wrote: set[str]) -> list[str]:
         """Lists what the routine must write and has not, given the files that it `wrote`."""
         if self.writes is None:
             return [] if wrote else ["any memory file"]
         return [each for each in self.writes if not any(matches(path, [each]) for path in wrote)]
+
+
+def routine_lock(name: str, scope: str | None) -> str:
+    """Names the lock by which a routine's runs take turns. Each scope has its own."""
+    return f"{scope}/routines/{name}.md" if scope else f"routines/{name}.md"
 
 
 def place_of(path: str, lines: Mapping[str, int], key: str) -> str:

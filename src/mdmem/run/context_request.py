@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import islice
 
 from mdmem.config.model import INBOX
+from mdmem.config.scope import is_inside
 from mdmem.document.encoding import replace_invalid
 from mdmem.errors import MdmemError
 from mdmem.recall.context.request import ContextRequest, HandOff, LastMessage, NewWrites
@@ -55,7 +56,11 @@ def with_hand_off(
     # A run that failed may have acted on nothing that it read.
     since = succeeded and succeeded.base and repo.resolve(succeeded.base)
     since = since if since and repo.contains(memory.commit, since) else None
-    paths, start = history.recent_changes(repo, memory.commit, since, files.config.is_indexed)
+
+    def counts(path: str) -> bool:
+        return is_inside(path, memory.scope) and files.config.is_indexed(path)
+
+    paths, start = history.recent_changes(repo, memory.commit, since, counts)
     written = _written(repo.snapshot(start), files, list(filter(reading.covers, paths)))
     runs = {run.id: run for run in (own, latest) if run and (run.message or run.outcome != "ok")}
     hand_off = HandOff(tuple(written), tuple(map(_message, runs.values())), bool(since))
@@ -83,7 +88,7 @@ def last_runs(memory: Snapshot, routine: Routine | None) -> tuple[Run | None, ..
         latest = latest or run
         if routine is None:
             break
-        if run.routine == routine.name:
+        if (run.routine, run.scope) == (routine.name, routine.scope):
             own = own or run
             if run.outcome == "ok":
                 return latest, own, run

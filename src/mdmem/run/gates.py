@@ -30,6 +30,7 @@ from mdmem.run.start import ActiveRun
 from mdmem.store.git.command import LOCATING_VARIABLES
 from mdmem.store.git.history import read_commits
 from mdmem.store.git.repo import Repo
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 
 _PRECHECK_SECONDS = 60
@@ -65,7 +66,7 @@ def _is_anything_new(repo: Repo, memory: Snapshot, routine: Routine) -> bool:
     since = succeeded and succeeded.base and repo.resolve(succeeded.base)
     if not (succeeded and since and repo.contains(memory.commit, since)):
         return True
-    before = repo.snapshot(since)
+    before = within(repo.snapshot(since), memory.scope)
 
     def is_read(path: str) -> bool:
         log = memory.config.log_of(path)  # A rollover alone is no news.

@@ -27,6 +27,7 @@ from mdmem.run.prompt import act_prompt, briefed_reading, hash_of, task_prompt
 from mdmem.run.recovery import is_unrecovered
 from mdmem.run.start import ActiveRun, RunRequest
 from mdmem.store.branch.home import HomeBranch
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.locks.lock_set import LockedError
 from mdmem.store.write.pending.backups import backups_elsewhere
@@ -55,7 +56,8 @@ def read_phase(run: ActiveRun, loaded: Snapshot, request: RunRequest) -> AgentIn
     """
     home, state = run.saver.home, run.saver.state
     facts = {} if request.force else _check_calendar(run.routine, request.slot, state.started)
-    if state.is_self_started and not request.force:  # Its own scheduler knows of no pause.
+    has_own_scheduler = state.is_self_started or request.in_process  # Which knows of no pause.
+    if has_own_scheduler and not request.force:
         _check_pause(loaded, run.routine, state.started)
     _check_variables(run.routine)
     _take_locks(run)
@@ -66,11 +68,11 @@ def read_phase(run: ActiveRun, loaded: Snapshot, request: RunRequest) -> AgentIn
     waiting = waiting_memory(home, memory)
     facts |= waiting
     state.add_notes(*waiting.values())
-    if loaded.config.packs:
+    if loaded.config.packs and not run.routine.scope:  # A pack's facts are the whole memory's.
         facts |= _prepare_packs(run, loaded)
         memory = latest(home)
     state.run = replace(state.run, started=clock.now(memory.config.timezone).replace(microsecond=0))
-    return _read_if_wanted(run, memory, facts, request.force)
+    return _read_if_wanted(run, within(memory, run.routine.scope), facts, request.force)
 
 
 def _read_if_wanted(

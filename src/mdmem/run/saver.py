@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from mdmem import stored
+from mdmem.config.scope import is_inside
 from mdmem.document.conflict import Conflict
 from mdmem.document.encoding import Decoded, decode
 from mdmem.document.entry import normalize_whitespace
 from mdmem.errors import MdmemError, listed
 from mdmem.redaction.values import Secret
+from mdmem.routines.routine import routine_lock
 from mdmem.run.changes.base import ChangeSource, FileChange
 from mdmem.run.changes.checkout import CheckoutChanges
 from mdmem.run.changes.workspace import WorkspaceChanges
@@ -21,6 +23,7 @@ from mdmem.store.branch.home import HomeBranch
 from mdmem.store.changes.views import WorkspaceView
 from mdmem.store.files.base import ContentError
 from mdmem.store.git import history
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.locks.lock_set import LockSet
 from mdmem.store.locks.owner import LockOwner
@@ -57,12 +60,13 @@ class RunSaver:
     @property
     def base(self) -> Snapshot:
         """Gives the memory as the run read it."""
-        return self.home.repo.snapshot(self.state.run.base)
+        return within(self.home.repo.snapshot(self.state.run.base), self.state.run.scope)
 
     def policy(self) -> WritePolicy:
         """Says what the run's saves may change, and how they are checked and labelled."""
         return WritePolicy(
             may_write=self.state.may_write,
+            scope=self.state.run.scope,
             proposes=self.state.proposes,
             read_only=self.state.read_only,
             secrets=self.secrets,
@@ -85,7 +89,9 @@ class RunSaver:
         """Gives the latest memory with the agent's unsaved edits on top."""
         changes = self.changes(self.saved_so_far())
         edits = {each.path: (each.before, each.after) for each in changes if isinstance(each, Edit)}
-        return WorkspaceView(latest(self.home), edits)
+        scope = self.state.run.scope
+        own = {path: edit for path, edit in edits.items() if is_inside(path, scope)}
+        return WorkspaceView(within(latest(self.home), scope), own)
 
     def save(
         self,
@@ -186,7 +192,8 @@ class RunSaver:
         transaction.trailers[history.LEASED] = "yes"
         lost = lost_locks()
         # Without its routine's lock, the run may have been replaced by another.
-        return files if f"routines/{self.state.routine}.md" in lost else files & lost
+        own = routine_lock(self.state.routine, self.state.run.scope)
+        return files if own in lost else files & lost
 
     def _is_undone(self, path: str) -> bool:
         """Tells whether a file that the agent rewrote and saved is back to what it was."""
@@ -203,6 +210,7 @@ class RunSaver:
         from mdmem.run.consolidation import task_of
 
         task = task_of(load_routine(self.base, self.state.routine))
+        memory = within(memory, self.state.run.scope)
         return task.check_page(memory, self.home.repo.state_dir, before, after)
 
 

@@ -24,6 +24,7 @@ from mdmem.run.packs.task import Task
 from mdmem.run.saver import RunSaver
 from mdmem.run.state import RunState, create_workspace_folder
 from mdmem.store.branch.home import HomeBranch
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.locks.owner import LockOwner
 from mdmem.store.write.transaction import new_id
@@ -45,6 +46,8 @@ class RunRequest:
     force: bool = False
     """Whether it runs even if its calendar, its conditions or a pause would skip it."""
     task: Task | None = None
+    in_process: bool = False
+    """Whether the caller's own code is the agent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,25 +70,30 @@ class ActiveRun:
 def new_run(
     home: HomeBranch, memory: Snapshot, routine: Routine, agent: Agent | None, request: RunRequest
 ) -> ActiveRun:
-    """Builds a run's state. With no `agent`, the agent has started itself in this checkout."""
+    """Builds a run's state. There is no `agent` to start if it is in-process or self-started."""
+    memory, has_workspace = within(memory, routine.scope), bool(agent or request.in_process)
+    harness = "python" if request.in_process else "self-started"
     home.repo.ensure_usable(memory)  # Else not even its failure could be recorded.
     check_denied_tools(routine, memory.config)
     config, run_id, task = memory.config, request.run_id, request.task or task_of(routine)
     secrets = secrets_in(os.environ, config, (*routine.needs, *routine.pass_env))
     read_only = (pack.read_only(config, routine) for pack in packs_of(config))
-    what = f"run {run_id} of {routine.name}" + ("" if agent else ", until `mdmem finish`")
+    what = f"run {run_id} of {routine.name}" + ("" if has_workspace else ", until `mdmem finish`")
     state = RunState(
         run=Run(
             run_id,
             routine.name,
             started=clock.now(config.timezone).replace(microsecond=0),
             slot=request.slot,
-            harness=agent.harness.name if agent else "self-started",
+            scope=routine.scope,
+            harness=agent.harness.name if agent else harness,
             model=agent.options.model if agent else None,
             given=Given({}, task.recipe).encode(),  # So that an early failure names its task.
         ),
-        workspace=str(create_workspace_folder(home.repo, run_id) if agent else home.repo.root),
-        is_self_started=not agent,
+        workspace=str(
+            create_workspace_folder(home.repo, run_id) if has_workspace else home.repo.root
+        ),
+        is_self_started=not has_workspace,
         may_write=routine.writable,
         proposes=routine.proposes,
         deny=routine.deny,

@@ -50,6 +50,8 @@ class ExpectedWork(NamedTuple):
     task: Task
     message: str
     """The agent's latest message, which is part of the work for some tasks."""
+    may_repair: bool = True
+    """Whether an agent that has left something wrong gets a second turn."""
 
 
 class NeedsRepair(NamedTuple):
@@ -98,7 +100,8 @@ def write_phase(
         failure = verdict if isinstance(verdict, Failure) else lock_failure(lost_locks())
         if isinstance(verdict, ExpectedWork) and not failure:
             failure = _check_writes(transaction, verdict)
-            if (failure or transaction.report.conflicts) and state.phase != "repair":
+            may_repair = verdict.may_repair and state.phase != "repair"
+            if (failure or transaction.report.conflicts) and may_repair:
                 return NeedsRepair(_unstage(transaction))
             if not failure:
                 verdict.task.conclude(transaction)
@@ -137,13 +140,15 @@ def _check_writes(transaction: Transaction, expected: ExpectedWork) -> Failure |
     """
     report = transaction.report
     report.faults = expected.task.faults(transaction, expected.message)
+    after = ", even after a repair turn" if expected.may_repair else ""
     if report.repairable:
         paths = listed(sorted(report.repairable))
-        return Failure("unsound", f"{paths} could not be saved, even after a repair turn.")
+        return Failure("unsound", f"{paths} could not be saved{after}.")
     if missing := ", ".join(expected.routine.unwritten(report.wrote | report.proposed)):
-        return Failure("no-write", f"Nothing was written to {missing}, even after a repair turn.")
+        return Failure("no-write", f"Nothing was written to {missing}{after}.")
     if report.faults:
-        return Failure("unsound", f"A repair turn did not put this right: {report.faults[0]}")
+        start = "A repair turn did not put this right: " if expected.may_repair else ""
+        return Failure("unsound", start + report.faults[0])
     return None
 
 

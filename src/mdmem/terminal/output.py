@@ -73,7 +73,7 @@ def is_read_by_agent() -> bool:
     """Tells whether this command's output goes to a model: in a run, or a hooked conversation."""
     from mdmem.memory.access import access
 
-    with suppress(UsageError), access(click.get_current_context().obj) as opened:
+    with suppress(UsageError), access(click.get_current_context().obj, in_scope=True) as opened:
         is_certain = opened.in_workspace or opened.in_conversation
         return is_certain or (opened.run is not None and not sys.stdout.isatty())
     return False  # A folder that is not under git has no runs or hooks.

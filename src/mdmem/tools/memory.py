@@ -132,7 +132,7 @@ def append(
     After `until`, the entry no longer holds. `rule` is a lesson in one line.
     """
     given = {"date": date, "due": due, "every": every, "about": about, "until": until, "rule": rule}
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         options = {name: value or None for name, value in given.items()}
         return str(
             append_entry(
@@ -177,7 +177,7 @@ def write_state(folder: Path, file: str, text: str, version: str) -> str:
 
     `version` is the one that `show` gave with the text that you read, or "new" for a new file.
     """
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         path = opened.path(file)
         if (kind := opened.view.config.kind_of(path)) == "log":
             raise UsageError(f"{path} is a log, and is never rewritten. Use `append` or `amend`.")
@@ -205,9 +205,9 @@ def write_state(folder: Path, file: str, text: str, version: str) -> str:
 
 def save(folder: Path, message: str = "") -> str:
     """Save the edits that you have made to memory files with other tools."""
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         # Where hooks run, they know which edits were there before the agent.
-        if not opened.run and all_chats(opened.home):
+        if not (opened.run or opened.scope) and all_chats(opened.home):
             with opened.home.repo.write_lock():
                 saved = save_for_any_chat(opened.home, message)
         else:
@@ -247,7 +247,7 @@ def _checked(path: str, shown: str, text: str, version: str) -> str:
 
 
 def _as_shown(folder: Path, path: str) -> str:
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         return as_text(path, opened.view.read(path)).text
 
 

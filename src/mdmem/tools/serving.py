@@ -12,17 +12,21 @@ import msgspec
 
 from mdmem.errors import MdmemError, UndeliveredError, UsageError, did_you_mean, printable
 from mdmem.memory.access import access
+from mdmem.memory.scoping import SCOPE, confined_to
 from mdmem.run.locate import enclosing_run, using_tool
 from mdmem.run.packs.base import Tool, packs_of
 from mdmem.run.relay.client import RelayedCommand, forward
 from mdmem.tools import memory
 
+_FOR_A_CHECKOUT = ("save", "begin", "finish")  # They take whoever's edits lie in the working copy.
+
 
 def tools_for(folder: Path) -> list[Tool]:
     """Lists the memory's tools and its packs', less those that the agent's run may not use."""
-    with access(folder) as opened:
+    with access(folder, in_scope=True) as opened:
         config = opened.latest().config_or_default()
-        tools = [*memory.TOOLS, *(tool for pack in packs_of(config) for tool in pack.tools())]
+        packs = [] if opened.scope else packs_of(config)  # A pack works on the whole memory.
+        tools = [*memory.TOOLS, *(tool for pack in packs for tool in pack.tools())]
         if opened.in_workspace and opened.run:
             may_act = opened.run.state.phase == "act"
             allowed = (tool for tool in tools if tool.name not in opened.run.state.deny)
@@ -30,6 +34,28 @@ def tools_for(folder: Path) -> list[Tool]:
     from mdmem.tools import routines
 
     return [*tools, *routines.TOOLS]
+
+
+def as_functions(folder: Path) -> list[Callable[..., str]]:
+    """Gives the tools as functions that answer a refusal with its text, so the model can go on."""
+
+    def as_function(tool: Tool) -> Callable[..., str]:
+        bound = bind_tool(tool, folder, MdmemError)
+        _, *parameters = (signature := inspect.signature(tool.function)).parameters.values()
+        signature = signature.replace(parameters=parameters)
+
+        def call(*values: object, **named: object) -> str:
+            try:
+                return bound(**signature.bind(*values, **named).arguments)
+            except MdmemError as error:
+                return f"Error: {error}"
+
+        call.__name__ = call.__qualname__ = tool.name
+        call.__doc__, call.__annotations__ = bound.__doc__, bound.__annotations__
+        call.__dict__["__signature__"] = signature
+        return call
+
+    return [as_function(each) for each in tools_for(folder) if each.name not in _FOR_A_CHECKOUT]
 
 
 def bind_tool(tool: Tool, folder: Path, refusal: type[Exception]) -> Callable[..., str]:
@@ -46,10 +72,12 @@ def bind_function(
     function: Callable[..., str], folder: Path, refusal: type[Exception]
 ) -> Callable[..., str]:
     """Binds a function as `bind_tool` does a tool, but never passes its calls to the runner."""
+    scope = SCOPE.get()
 
     def call(**arguments: object) -> str:
         try:
-            return printable(function(folder, **arguments))
+            with confined_to(scope):
+                return printable(function(folder, **arguments))
         except MdmemError as error:
             raise refusal(printable(str(error))) from None
 
@@ -91,7 +119,7 @@ def call_by_name(folder: Path, name: str, arguments: object) -> str:
 
 def _call_or_forward(tool: Tool, folder: Path, arguments: Mapping[str, object]) -> str:
     """Calls a tool here or, from a run's workspace, has the runner call it."""
-    if run := enclosing_run(folder):
+    if (run := enclosing_run(folder)) and run.commands:  # With none, the agent is the runner.
         request = RelayedCommand(str(folder), ["tool", tool.name], json.dumps(arguments))
         if answer := forward(run.workspace, request):
             text = (answer.stderr if answer.code else answer.stdout).encode("latin-1")

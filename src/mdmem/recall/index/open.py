@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mdmem import clock
+from mdmem.config.scope import safe_name
 from mdmem.errors import MdmemError
 from mdmem.recall.index.database import SCHEMA, File, Index, has_version
 from mdmem.reporting import Progress, silent
@@ -16,6 +17,7 @@ from mdmem.store.files.tombstones import Tombstones
 
 T = TypeVar("T")
 
+SCOPES = "scopes"
 _NAME = "index-8.sqlite"  # The number changes with the schema, and with what `rows.py` gives.
 _OLDER = "index-[1-6].sqlite*"
 _LOCK_TIMEOUT = 120  # Seconds to wait for another process's build, before making one's own.
@@ -34,6 +36,8 @@ def with_index(
     `today` decides what is current. By default it is the day in the repo's zone.
     """
     today = today or clock.now(memory.config.timezone).date()
+    if memory.scope:  # With an index of its own, it is not even ranked by the others' words.
+        folder = folder / SCOPES / safe_name(memory.scope)
     is_indexed, place = memory.config.is_indexed, folder / _NAME
     fingerprints = {path: each for path, each in memory.fingerprints().items() if is_indexed(path)}
     for _ in range(2):  # A damaged index is deleted, and built once more.

@@ -11,6 +11,7 @@ from mdmem.run.state import RunFolder, RunState, SavedSoFar
 from mdmem.store.branch.home import HomeBranch
 from mdmem.store.changes.workspace import Workspace
 from mdmem.store.files.folder import read_file
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.write.edits import Edit
 from mdmem.store.write.policy import WritePolicy
@@ -28,7 +29,8 @@ class WorkspaceChanges(ChangeSource):
     @property
     def _workspace(self) -> Workspace:
         repo = self._home.repo
-        return Workspace(repo, self._root, repo.snapshot(self._state.run.base))
+        run = self._state.run
+        return Workspace(repo, self._root, within(repo.snapshot(run.base), run.scope))
 
     def open(self, memory: Snapshot, fake_origin: bool) -> None:
         Workspace(self._home.repo, self._root, memory).create(self._home.branch, fake_origin)

@@ -75,6 +75,8 @@ class InboxItem:
     """For a proposal, the commit whose version of the file the agent edited."""
     expires: dt.datetime | None = None
     """For an order, when it can no longer be approved."""
+    scope: str | None = None
+    """The scope that it was asked in."""
 
     @property
     def summary(self) -> str:
@@ -141,6 +143,7 @@ def item_in(entry: Entry, gone: Tombstones) -> InboxItem | None:
         text = "\n".join(text.split("\n")[1:-1])  # Less its fence.
     facts = (entry.id, kind, text, entry.date, values.get("routine"), values.get("run"), path)
     item = InboxItem(*facts, why=values.get("why", ""), base=values.get("base"))
+    item = replace(item, scope=values.get("scope"))
     with suppress(ValueError):
         if (expires := dt.datetime.fromisoformat(values.get("expires", ""))).tzinfo:
             item = replace(item, expires=expires)
@@ -165,6 +168,7 @@ def add_item(
     """Stages a new item, as that of the transaction's run if it has one. `more` are its fields."""
     trailers = transaction.trailers
     values = {"kind": kind, "routine": trailers.get(ROUTINE), "run": trailers.get(RUN), **more}
+    values["scope"] = transaction.policy.scope
     fields = [f"- {name}: {as_one_line(value)}" for name, value in values.items() if value]
     if kind == PROPOSAL:  # Its file was redacted as it was checked.
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])

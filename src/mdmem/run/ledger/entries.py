@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any
 
 from mdmem.config.model import LEDGER
+from mdmem.config.scope import is_inside
 from mdmem.document.encoding import newline_of, replace_invalid, with_newline
 from mdmem.document.entry import Entry, Marker
 from mdmem.document.log.escape import as_one_line, clean
@@ -55,6 +56,7 @@ _FIELD = re.compile(r"(?m)^- ([a-z ]+): (.*?)\r?$")
 _LISTS = ("record", "asked", "wrote", "kept_out", "conflicts", "notes", "undone")
 _VALUES: dict[str, Callable[[str], object]] = {
     "routine": str,
+    "scope": str,
     "outcome": str,
     "reason": str,
     "detail": str,
@@ -146,6 +148,8 @@ class Run:
     """When the last of those started."""
     stands_for: str | None = None
     """The id of the last of those, and of the last that had a slot."""
+    scope: str | None = None
+    """The folder that it was confined to."""
 
     @property
     def has_done_nothing(self) -> bool:
@@ -229,7 +233,8 @@ def join_run(transaction: Transaction, run: Run) -> Run | None:
     if not (run.has_done_nothing and transaction.read(LEDGER)):
         return None
     log = transaction.log(LEDGER)
-    own = (e for e in log.entries()[::-1] if fields_in(e.text).get("routine") == run.routine)
+    read = ((each, fields_in(each.text)) for each in log.entries()[::-1])
+    own = (e for e, f in read if (f.get("routine"), f.get("scope")) == (run.routine, run.scope))
     entry = next((each for each in own if not each.amends), None)
     earlier = entry and not entry.amendments and run_in(entry)
     if not (entry and earlier and earlier.has_done_nothing):
@@ -324,9 +329,9 @@ def read_runs(
     repo: Repo, memory: Snapshot, limit: int | None = None, selection: Selection | None = None
 ) -> list[Run]:
     """Reads the runs with their commits, newest first."""
-    wanted = (
-        each for each in enumerate(newest_runs(memory)) if not selection or selection(each[1])
-    )
+    # A run's place among those of all scopes says how far back its commit is.
+    own = (e for e in enumerate(newest_runs(memory.whole)) if is_inside(e[1].scope, memory.scope))
+    wanted = (each for each in own if not selection or selection(each[1]))
     found = list(islice(wanted, limit))
     if not found or not memory.commit:
         return []

@@ -81,7 +81,7 @@ class Outcomes:
     """Looks up the runs of one snapshot. Lists are newest first, in the order of saving."""
 
     def __init__(self, memory: Snapshot, cache: Path) -> None:
-        self._memory, self._cache_file = memory, cache / "outcomes-2.json"
+        self._memory, self._cache_file = memory.whole, cache / "outcomes-2.json"
         self._parsed: dict[str, dict[str, list[Entry]]] = {}
 
     def run(self, run_id: str) -> Run | None:

@@ -20,7 +20,7 @@ class WorkspaceView(FileSet):
     """Shows an agent's tools the saved memory, with the agent's unsaved edits merged in."""
 
     def __init__(self, saved: Snapshot, edits: Mapping[str, tuple[bytes | None, bytes | None]]):
-        self._saved = saved
+        self._saved, self.scope = saved, saved.scope
         self._edits = {path: edit for path, edit in edits.items() if saved.config.is_memory(path)}
 
     def fingerprints(self) -> Mapping[str, str]:

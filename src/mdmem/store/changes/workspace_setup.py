@@ -59,7 +59,7 @@ def create_workspace(
     git = Git(root)
     form = f"--object-format={repo.objects.algorithm}"
     git("init", "--quiet", "--template=", f"--initial-branch={branch}", form)
-    if layout.digests or repo.prefix or repo.promisor:
+    if layout.digests or repo.prefix or repo.promisor or start.scope:
         commit: str | None = _commit_files(git)
         layout.own_commit = commit
     else:

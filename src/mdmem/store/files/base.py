@@ -56,6 +56,9 @@ def as_text(path: str, data: bytes | None) -> Decoded:
 class FileSet(ABC):
     """Reads the files of a commit, or of a working copy."""
 
+    scope: str | None = None
+    """The folder that they are confined to, if they are."""
+
     def paths(self) -> Sequence[str]:
         """Lists every file, sorted."""
         return sorted(self.fingerprints())
@@ -160,7 +163,7 @@ class WithConfig(FileSet):
     def __init__(
         self, files: FileSet, config: Config, fingerprints: Mapping[str, str] | None = None
     ) -> None:
-        self._files, self.config = files, config
+        self._files, self.config, self.scope = files, config, files.scope
         self._fingerprints = files.fingerprints() if fingerprints is None else fingerprints
 
     def fingerprints(self) -> Mapping[str, str]:

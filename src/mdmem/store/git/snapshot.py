@@ -43,6 +43,11 @@ class Snapshot(FileSet):
         self.prefix = prefix
         """The memory's folder with a final slash, or nothing if it is the whole repo."""
 
+    @property
+    def whole(self) -> "Snapshot":
+        """Gives this version with every scope in it."""
+        return self
+
     @cached_property
     def top_tree(self) -> str | None:
         """Gives the tree of the whole repo."""
@@ -69,6 +74,17 @@ class Snapshot(FileSet):
     def nodes(self) -> dict[str, TreeEntry]:
         """Lists every file, link and submodule."""
         return self._objects.files_in(self.tree)
+
+    def names_in(self, folder: str) -> list[str]:
+        """Lists the names directly in a folder, or for "" at the top."""
+        node = self.node(folder) if folder else TreeEntry(FOLDER, self.tree or "")
+        return [*self._objects.tree(node.oid or None)] if node and node.mode == FOLDER else []
+
+    def nodes_at(self, path: str) -> dict[str, TreeEntry]:
+        """Lists one file, or all that is in a folder."""
+        if (node := self.node(path)) and node.mode == FOLDER:
+            return self._objects.files_in(node.oid, f"{path}/")
+        return {path: node} if node else {}
 
     def inner_memories(self) -> list[str]:
         """Lists the folders that have a config, if this has none."""

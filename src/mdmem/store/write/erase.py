@@ -26,7 +26,8 @@ from mdmem.store.write.derived_files import derived_paths
 _BOILERPLATE = 3  # A phrase that so many earlier entries have did not come from the forgotten one.
 # What stays of a line in each record that quotes agents. A line that doesn't match stays whole.
 _KEPT_START = {
-    LEDGER: r"> |- (?:record|detail|given|notes|kept out|wrote|shown|left out|undone|conflicts): ",
+    LEDGER: r"> |- (?:record|detail|given|notes|kept out|wrote|shown|left out|undone|conflicts"
+    r"|picked|scope): ",
     INBOX: r"> |- (?:path|why): ",
     CONFLICTS: r"## \S+ — |(?!<!-- mdmem |```|# )",
 }
@@ -170,6 +171,27 @@ def erase_quotations(
             erasure.quotations += [Excerpt(path, line.strip()) for line in lines]
 
 
+def erase_records(memory: FileSet, gone: Tombstones, erasure: Erasure) -> None:
+    """Blanks all the text of forgotten runs and conflicts. Their times and costs stay."""
+    for log in (LEDGER, CONFLICTS):
+        for path in (*memory.archives(log), log):
+            stored = decode(erasure.files.get(path) or _read(memory, path) or b"")
+            if not stored or gone.ids.isdisjoint(re.findall(r"(?:id|amends)=(\w+)", stored.text)):
+                continue
+            text = stored.text
+            for start, entry in reversed(list(placed_entries(memory, path, text))):
+                if gone.has(entry):
+                    lines = (_blanked_record(each, log) for each in entry.text.split("\n"))
+                    text = text[:start] + "\n".join(lines) + text[start + len(entry.text) :]
+                    erasure.quotations.append(Excerpt(path, entry.title))
+            erasure.files[path] = stored.encode(text)
+
+
+def _blanked_record(line: str, log: str) -> str:
+    kept = re.match(_KEPT_START[log], line)
+    return blanked(line, kept.end()) if kept and line.strip() else line
+
+
 def _record_without(text: str, log: str, wording: Wording) -> str:
     quoting, lines = wording.quoting_lines(text), text.split("\n")
     if log == LEDGER:  # The runs of that day and later may have put it in words of their own.
@@ -178,8 +200,8 @@ def _record_without(text: str, log: str, wording: Wording) -> str:
         above = text.count("\n", 0, start)
         quoting.update(above + n for n in wording.quoting_lines(text[start:], loosely=True))
     for number in quoting:
-        if kept := re.match(_KEPT_START[log], lines[number]):
-            lines[number] = blanked(lines[number], kept.end())
+        if not lines[number].startswith(("- picked: ", "- scope: ")):  # These quote nothing.
+            lines[number] = _blanked_record(lines[number], log)
     return "\n".join(lines)
 
 
@@ -250,6 +272,7 @@ def erase(memory: FileSet, gone: Tombstones, may_have_moved: bool) -> tuple[Eras
     for claim in erasure.claims:
         remains.wording.add_claim(claim.text)
     erase_quotations(memory, paths, erasure, remains.wording)
+    erase_records(memory, gone, erasure)
     return erasure, remains
 
 

@@ -1,5 +1,6 @@
 """Finds names that differ only in case or Unicode form, which macOS and Windows take for one."""
 
+import posixpath
 import unicodedata
 from collections.abc import Collection
 
@@ -14,9 +15,11 @@ def name_clashes(
     """Names each `new` path that clashes with another file or folder, with the reason."""
     if not new:
         return {}
-    present = tip.nodes.keys() - set(removed)
     declared = (path for path in config.files if not is_glob(path) and path not in removed)
-    names = {step for path in present for step in steps_to(path)}
+    folders = {posixpath.dirname(step) for path in new for step in steps_to(path)}
+    names = {posixpath.join(each, name) for each in folders for name in tip.names_in(each)}
+    emptied = names.intersection(step for path in removed for step in steps_to(path))
+    names -= {each for each in emptied if tip.nodes_at(each).keys() <= set(removed)}
     spelling = {_folded(name): name for name in (*declared, *sorted(names))}
     found = {}
     for path in sorted(new):

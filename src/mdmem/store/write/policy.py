@@ -1,13 +1,16 @@
 """Says which files a writer may change, and why not the others."""
 
+import posixpath
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from mdmem.config.model import CONFIG, Config, is_own_log
+from mdmem.config.scope import is_inside, is_shared
 from mdmem.errors import did_you_mean, listed
 from mdmem.paths import is_safe, matches, steps_to
 from mdmem.redaction.redact import Secret, redact
 from mdmem.store.git.objects import FOLDER
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.write.name_clashes import name_clashes
 from mdmem.store.write.report import Refusal
@@ -22,6 +25,8 @@ class WritePolicy:
 
     may_write: tuple[str, ...] | None = None
     """Paths and globs, or None for all of the memory."""
+    scope: str | None = None
+    """The folder outside which the save may change no memory."""
     read_only: Mapping[str, str] = field(default_factory=dict)
     """Files and folders that the save may not change even so, each with the reason."""
     proposes: tuple[str, ...] = ()
@@ -43,6 +48,7 @@ class WritePolicy:
     def waits_for_owner(self, config: Config, path: str) -> bool:
         """Tells whether a change to this file becomes a proposal."""
         is_listed = bool(self.proposes) and matches(path, self.proposes)
+        is_listed = is_listed and is_inside(path, self.scope)
         return is_listed and (config.is_memory(path) or config.is_procedure(path))
 
 
@@ -50,6 +56,8 @@ def refusal_to_rewrite(
     tip: Snapshot, config: Config, policy: WritePolicy, path: str
 ) -> Refusal | None:
     """Says why the policy forbids changing `path`, if it does."""
+    if not is_inside(path, policy.scope) and not is_shared(config, path):
+        return Refusal(path, f"it is outside the scope {policy.scope}", "out-of-scope")
     if not is_safe(path) or is_blocked(tip, path):
         reason = "it is a folder or a link, or lies behind one that is not a plain folder"
         return Refusal(path, reason, "not-a-file")
@@ -100,7 +108,7 @@ def refusal_to_append(
     """Says why the policy forbids adding an entry to `path`, if it does."""
     kind = config.kind_of(path)
     if kind not in ("log", "rules"):
-        return Refusal(path, _why_not_a_log(tip, config, path), "not-a-log")
+        return Refusal(path, _why_not_a_log(within(tip, policy.scope), config, path), "not-a-log")
     if refusal := refusal_to_rewrite(tip, config, policy, path):
         return refusal
     if not tip.node(path) and (clash := name_clashes(tip, config, [path]).get(path)):
@@ -110,7 +118,10 @@ def refusal_to_append(
 
 def _why_not_a_log(tip: Snapshot, config: Config, path: str) -> str:
     kind = config.kind_of(path)
-    declare = f'To make it one, add "{path}" = "log" under [files] in {CONFIG} and commit that'
+    # One line with a wildcard does for every scope beside this one.
+    every = f"{posixpath.dirname(tip.scope)}/*".lstrip("/") if tip.scope else ""
+    pattern = path.replace(tip.scope or "", every, 1)
+    declare = f'To make it one, add "{pattern}" = "log" under [files] in {CONFIG} and commit that'
     if folders := tip.inner_memories():
         declare = f"This repo's memory is in {listed(folders)}. Go there, or name it with `-C DIR`"
     elif not tip.node(CONFIG):
@@ -123,7 +134,7 @@ def _why_not_a_log(tip: Snapshot, config: Config, path: str) -> str:
     if tip.node(path) and kind in ("state", "page"):
         return f"its kind is {kind}, not log. Edit it and run `mdmem save`. {declare}"
     logs = [name for name in {*config.files, *tip.paths()} if config.kind_of(name) == "log"]
-    logs = [name for name in logs if config.log_of(name) == name]
+    logs = [name for name in logs if config.log_of(name) == name and is_inside(name, tip.scope)]
     advice = did_you_mean(path, filter(config.is_memory, logs)) if logs else ""
     return " ".join(filter(None, ["it is not a log.", advice, declare]))
 

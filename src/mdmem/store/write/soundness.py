@@ -110,7 +110,8 @@ def _over_budget(transaction: Transaction, changed: Collection[str]) -> dict[str
     # check passed in, a caller could forget it, and a rebase, which has no caller, would lack it.
     # The module is named in a string because it is heavy, and only edits to state need it.
     check: _BudgetCheck = import_module("mdmem.run.budget").over_budget
-    found = check(transaction.tip, _AfterCommit(transaction), state, RUN in transaction.trailers)
+    before, after = transaction.in_scope, _AfterCommit(transaction)
+    found = check(before, after, state, RUN in transaction.trailers)
     return {path: Damage(reason) for path, reason in found.items()}
 
 
@@ -118,7 +119,7 @@ class _AfterCommit(WithConfig):
     """Reads the memory as the commit would have it."""
 
     def __init__(self, transaction: Transaction) -> None:
-        self._transaction, tip, files = transaction, transaction.tip, transaction.files
+        self._transaction, tip, files = transaction, transaction.in_scope, transaction.files
         every = {**tip.fingerprints(), **dict.fromkeys(files, "")}
         kept = {path: mark for path, mark in every.items() if files.get(path, b"") is not None}
         # A pending commit's own config may be behind that of the tip that it is moved onto.

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 
 from mdmem import clock
@@ -24,6 +25,7 @@ from mdmem.store.files.tombstones import Tombstones
 from mdmem.store.git.encryption import cipher_of
 from mdmem.store.git.history import RUN
 from mdmem.store.git.repo import Repo
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.git.tree_writer import write_tree
 from mdmem.store.write.archive_ids import archive_with
@@ -85,6 +87,11 @@ class Transaction:
         self.message = ""
         self.trailers = dict(policy.trailers)
         self.today = clock.now(self.config.timezone).date()
+
+    @cached_property
+    def in_scope(self) -> Snapshot:
+        """Gives as much of the tip as the writer may see."""
+        return within(self.tip, self.policy.scope)
 
     def read(self, path: str) -> bytes | None:
         return self.files[path] if path in self.files else self.tip.read(path)
