@@ -20,6 +20,7 @@ BENCHMARKS = {
     "run_cost": ["run_cost.py"],
     "hosted": ["hosted.py"],
     "one_machine": ["one_machine.py"],
+    "library": ["library.py"],
     "conflicts": ["conflicts.py"],
     "pages": ["pages.py"],
     "lint": ["lint.py"],

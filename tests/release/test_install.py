@@ -1,48 +1,18 @@
 """A new user's first hour: an empty home, a real install, and only the README."""
 
 import json
-import os
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from support.installs import INDEX, UV
+from support.installs import UV, call, install
 from support.manual import PAGES, ROOT, follow, furnish
 from support.repos import git
 
 pytestmark = pytest.mark.install
 
 PYTHONS = {"oldest": Path(sys.executable).resolve(), "newest": ROOT / ".ci/python/bin/python"}
-
-
-def call(*argv, code=0, **env):
-    done = subprocess.run(argv, capture_output=True, text=True, env={**os.environ, **env})
-    assert done.returncode == code, done.stderr
-    assert "Traceback" not in done.stderr, done.stderr
-    return done
-
-
-def install(home, python, source, extras):
-    """Gives the interpreter of its environment."""
-    project = home / "project"
-    shutil.copytree(ROOT / "src", project / "src")
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(ROOT / name, project)
-    for args in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "Release")):
-        git(project, *args)
-    url = f"git+{project.as_uri()}"
-    if source == "wheel":
-        call(UV, "build", "--wheel", "--python", python, project, **INDEX)
-        url = next(project.glob("dist/*.whl")).as_uri()
-    places = {"UV_TOOL_BIN_DIR": str(home / "bin"), "UV_TOOL_DIR": str(home / "tools")}
-    places["PATH"] = os.defpath  # Git's own scripts need the usual tools.
-    wanted = f"mdmem{extras} @ {url}"
-    call(UV, "tool", "install", "--compile-bytecode", "--python", python, wanted, **INDEX, **places)
-    shutil.rmtree(project)
-    return home / "tools/mdmem/bin/python"
 
 
 @pytest.mark.parametrize(
