@@ -18,11 +18,15 @@ from mdmem.errors import UsageError
 
 Given = dt.date | str | None
 
+_FIRST_PLAIN_DAY = dt.date(2000, 1, 1)  # Years before it get the parser's check.
+
 
 def checked_date(given: Given, now: dt.datetime) -> dt.date:
     """Gives the day to file an entry under: today, or the earlier one that is given."""
     if given is None:
         return now.date()
+    if type(given) is dt.date and _FIRST_PLAIN_DAY <= given <= now.date():  # As in a large import.
+        return given
     with _explaining("date", given):
         text = _as_text(given)
         due, rest = read_due(text, now.date() if text.isalpha() else None, None)

@@ -36,7 +36,9 @@ def insert(log: Log, additions: Sequence[Addition], style: LogFormat | None = No
     attempts = [additions] if any(each.original or each.is_late for each in additions) else []
     for attempt in [*attempts, composed] if log.newest_first else attempts:
         text, sources = splice(log, style, attempt, log.newest_first)
-        if has_exactly(
+        is_composed = not any(each.original for each in attempt)
+        is_at_the_end = is_composed and not log.newest_first and text.startswith(log.text)
+        if is_at_the_end or has_exactly(
             log.reparse(text), [*(record.entry.text for record in log.records), *sources]
         ):
             return text

@@ -22,6 +22,8 @@ class Rollover(NamedTuple):
     live: str
     archives: list[tuple[dt.date | None, str]]
     """Oldest first, each with the date of its oldest entry."""
+    parts: list[Log]
+    """The archives as they were parsed to check them, though under the live file's path."""
 
 
 def roll_over(log: Log, size: int, parts: int, link: str) -> Rollover | None:
@@ -50,10 +52,12 @@ def roll_over(log: Log, size: int, parts: int, link: str) -> Rollover | None:
     last = last._replace(last=None, unknown=log.continues.unknown)
     live = _remainder(log, bounds[-2], start, groups)
     live = _with_pointer(with_texts(live, whole.state, state), last, link)
-    for run, part in zip(runs, [*map(log.reparse, texts), whole.reparse(live)], strict=True):
+    parsed = [*map(log.reparse, texts)]
+    for run, part in zip(runs, [*parsed, whole.reparse(live)], strict=True):
         if _comparable(part.oldest_first) != _comparable(run):
             return None
-    return Rollover(live, [(each.first, text) for each, text in zip(earlier, texts, strict=True)])
+    archives = [(each.first, text) for each, text in zip(earlier, texts, strict=True)]
+    return Rollover(live, archives, parsed)
 
 
 def _comparable(records: Sequence[LocatedEntry]) -> list[object]:

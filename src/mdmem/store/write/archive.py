@@ -53,4 +53,6 @@ def _roll_over(transaction: Transaction, path: str, size: int) -> list[str]:
         transaction.note(note, "not-rolled-over")
         return []
     transaction.files.update({**files, path: stored.encode(rolled.live)})
+    for file, part in zip(files, rolled.parts, strict=True):
+        transaction.note_entries(file, part)
     return list(files)

@@ -109,9 +109,14 @@ class Transaction:
             if path not in self._entries or self._entries[path][0] is not data:
                 self._entries[path] = data, {each.id: each for each in self.log(path).entries()}
             if found := self._entries[path][1].get(entry_id):
-                return found
+                return replace(found, path=path)
         archive = archive_with(self.tip, log, entry_id, self._markers)
         return _entry_in(self.tip.log(archive), entry_id) if archive else None
+
+    def note_entries(self, path: str, parsed: Log) -> None:
+        """Spares `find_entry` a second parse of a file that is staged."""
+        entries = {each.id: each for each in parsed.entries()}
+        self._entries[path] = self.files[path], entries
 
     @property
     def meets_tombstones(self) -> bool:
