@@ -80,7 +80,7 @@ class Routine:
 
 def routine_lock(name: str, scope: str | None) -> str:
     """Names the lock by which a routine's runs take turns. Each scope has its own."""
-    return f"{scope}/routines/{name}.md" if scope else f"routines/{name}.md"
+    return f"routines/{name}.md in {scope}" if scope else f"routines/{name}.md"
 
 
 def place_of(path: str, lines: Mapping[str, int], key: str) -> str:
