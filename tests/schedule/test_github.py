@@ -65,7 +65,7 @@ def test_it_says_how_many_minutes_it_uses_and_what_ends_it(repo):
     schedule(repo, daily='schedule: "0 8 * * *"\ntimeout: 10m\ngrace: 3h')
     advice = exported(repo)[1]
     assert "starts 336 jobs a month, which use about 428 minutes" in advice
-    assert "add up to 305," in advice
+    assert "up to 305 more," in advice
     assert "60 days" in advice
     assert "grace" not in advice
 

@@ -134,3 +134,26 @@ def test_a_host_with_limits_still_holds_the_leases(repo, hub, host, limit):
     run = repo.run(f"add('Noted.'); add('Now.', {STATE!r})")
     assert (run.outcome, run.notes, "Now." in hub.saved(STATE, branch)) == ("ok", (), True)
     assert "locks" not in hub.git("for-each-ref")
+
+
+@pytest.mark.parametrize("with_lease", [False, True])
+def test_a_push_that_lands_after_its_time_out_counts_once(repo, hub, host, clone, with_lease):
+    entry, carry_out, held = clone.memory.append(LOG, "First."), host.backend, []
+
+    def late(method, url, headers, body):
+        if b"refs/heads/main" in body and url.path.endswith("receive-pack") and not held:
+            held.append((method, url, headers, body))
+            return 504, {}, b""
+        if len(held) == 1 and "receive-pack" in url.query:
+            held.append(carry_out(*held[0]))
+            repo.memory.append(LOG, "On top.")
+        return carry_out(method, url, headers, body)
+
+    host.backend = late
+    if with_lease:
+        with clone.memory.edit(STATE) as file:
+            file.text += "Once.\n"
+    else:
+        clone.memory.amend(entry.id, "Once.")
+    text = hub.saved(STATE) + hub.saved(LOG)
+    assert (text.count("Once."), "On top." in text, leases(hub), findings(clone)) == (1, 1, [], [])

@@ -1,5 +1,7 @@
 """The objects that mdmem writes are git's own, and they are packed as they pile up."""
 
+import os
+
 import pytest
 
 from support.repos import LOG
@@ -28,3 +30,16 @@ def test_loose_objects_are_packed_unless_the_user_has_turned_that_off(repo, sett
     repo.memory.append(LOG, "Text.")
     assert (loose(repo) < 50) == is_packed
     assert repo.memory.entries(LOG)[-1].body == "Text."
+
+
+@pytest.mark.parametrize(("shared", "umask", "others"), [(None, 0o077, 0), ("0660", 0o022, 0o040)])
+def test_new_objects_are_no_more_open_than_gits_own(repo, shared, umask, others):
+    if shared:
+        repo.git("config", "core.sharedRepository", shared)
+    before = os.umask(umask)
+    try:
+        repo.memory.append(LOG, "Text.")
+    finally:
+        os.umask(before)
+    commit = repo.git("rev-parse", "HEAD").strip()
+    assert (repo.root / ".git/objects" / commit[:2] / commit[2:]).stat().st_mode & 0o077 == others

@@ -16,6 +16,7 @@ from mdmem.store.git.remote import (
     RefMove,
     Remote,
     UnreachableError,
+    has_answer,
     has_moved,
     was_outrun,
     was_refused,
@@ -266,10 +267,11 @@ class HomeBranch:
         moves += [move for each in further for move in each.moves]
         if not self.repo.contains(new, old):
             raise BlockedError("the save is not on top of it")  # Nothing is ever forced.
-        for _ in range(_PUSH_TRIES):
+        for number in range(1, _PUSH_TRIES + 1):
             began, pushed = time.monotonic(), remote.push_all(moves, runs_hook=True)
             self.push_seconds = time.monotonic() - began
-            if was_outrun(pushed, self.local_ref):
+            # A try that got no answer may have landed since, and be what is in this one's way.
+            if number == 1 and was_outrun(pushed, self.local_ref):
                 return False
             if self._has_landed(remote, pushed, new):
                 for each in further:
@@ -277,7 +279,7 @@ class HomeBranch:
                 return True
             if self.stored_tip() != old:
                 return False
-            if further:
+            if further and (has_answer(pushed) or number == _PUSH_TRIES):
                 self.lost_race = False
                 for each in further:
                     each.on_failed(pushed)

@@ -129,12 +129,11 @@ class Objects:
         """Stores one object, durably. Starting git for that would be most of a save's time."""
         stored = b"%b %d\0%b" % (kind.encode(), len(data), data)
         oid = hashlib.new(self.algorithm, stored).hexdigest()
-        if not (folder := self.folder / oid[:2]).is_dir():
-            folder.mkdir(exist_ok=True)
-            folder.chmod(self.folder.stat().st_mode)  # A group may share the repo.
-        replace_file(
-            folder / oid[2:], zlib.compress(stored, 1), durable=True, mode=0o444, via=self.folder
-        )
+        if self._git.settings.get("core.sharedrepository"):  # Git knows which modes that asks for.
+            self._git("hash-object", "-w", "--no-filters", "-t", kind, "--stdin", stdin=data)
+        else:
+            file = self.folder / oid[:2] / oid[2:]
+            replace_file(file, zlib.compress(stored, 1), durable=True, via=self.folder)
         if kind == "commit":
             self._small[oid] = data
         return oid

@@ -287,6 +287,11 @@ def was_outrun(done: GitResult, ref: str) -> bool:
     return flag == "!" and bool(re.search(r"stale info|fetch first|non-fast-forward", why))
 
 
+def has_answer(done: GitResult) -> bool:
+    """Tells whether a push is known to be over. After a time-out it may still land."""
+    return done.ok or lacks_atomic(done) or bool(_rejections(done))
+
+
 def lacks_atomic(done: GitResult) -> bool:
     return "does not support --atomic" in done.stderr
 
