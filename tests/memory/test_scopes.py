@@ -190,3 +190,46 @@ def test_forgetting_a_scope_takes_its_records_and_copies(users, neighbour, is_ow
     assert (scoped(users, B).runs(), len(users.memory.runs())) == ([], 1)
     assert [each.body for each in scoped(users).entries("log.md")] == ["Tea."]
     assert scoped(users, B).append("log.md", "Back again.").body == "Back again."
+
+
+def test_forgetting_leaves_the_same_words_in_another_scopes_records(users):
+    words = "Please cancel my subscription and delete my payment card details today."
+    for scope in (A, B):
+        with scoped(users, scope).routine("each") as run:
+            entry, run.message = run.memory.append("log.md", words), f"You said: {words}"
+            run.memory.ask(words)
+    scoped(users, B).forget(entry.id)
+    kept = [repr((scoped(users, e).runs(), scoped(users, e).inbox())).count(words) for e in (A, B)]
+    assert kept == [3, 0]
+    assert scoped(users, "memory/users/new").forget(".").entries == ()
+
+
+@pytest.mark.parametrize("scope", [None, A])
+def test_a_begun_run_takes_in_no_call_of_another_scope(users, scope):
+    Memory.open(users.root, scope=scope).begin("each")
+    other = scoped(users, B)
+    assert (other.ask("Mine?").scope, other.append("log.md", "Mine.").body) == (B, "Mine.")
+    assert "No run is open" in said(other.finish)
+    assert "whole memory" in said(other.save)
+    users.memory.append(f"{A}/log.md", "The agent's.")
+    run = users.memory.finish()
+    assert (run.outcome, run.wrote, run.record, run.kept_out) == ("ok", (f"{A}/log.md",), (), ())
+
+
+def test_a_block_has_its_routines_scope_and_proposes_its_edits(users):
+    users.commit({"routines/mine.md": f"---\nscope: {A}\nproposes: [{A}/now.md]\n---\nWrite.\n"})
+    with users.memory.routine("mine") as run, run.memory.edit("now.md") as file:
+        file.text, run.cost = "Takes honey.\n", "no figure"
+    assert (run.memory.scope, run.result.outcome, run.result.cost) == (A, "ok", None)
+    assert f"Your memory is the folder {A}" in run.prompt
+    scoped(users).approve(run.result.asked[0])
+    assert users.saved(f"{A}/now.md") == "Takes honey.\n"
+
+
+def test_a_lesson_repeats_only_within_its_scope(users):
+    lesson = "Lesson: check the dose twice before you answer."
+    for day, scope in ((7, A), (8, B), (9, B)):
+        scoped(users, scope).append("log.md", lesson, date=f"2026-03-0{day}")
+    assert users.memory.inbox() == []
+    scoped(users, B).append("log.md", lesson)
+    assert [each.kind for each in scoped(users, B).inbox()] == ["repeat"]

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from mdmem import MdmemError, UndeliveredError
 
-from support.repos import LOG, STATE
+from support.repos import LOG, STATE, install_hook
 
 
 def at_once(memory, paths):
@@ -44,3 +44,10 @@ def test_each_thread_hears_that_its_entry_is_not_delivered(repo, hub):
     errors = at_once(repo.memory, [LOG] * 4)
     assert {type(each) for each in errors} == {UndeliveredError}
     assert lines(repo) == [each.result.body for each in errors] == [f"Line {n}." for n in range(4)]
+
+
+def test_an_entry_that_the_remote_refuses_takes_no_other_along(repo, hub):
+    install_hook(hub.root, "update", '! git grep -q "Line 3" "$3"')
+    results = at_once(repo.memory, [LOG] * 6)
+    assert [n for n, each in enumerate(results) if isinstance(each, MdmemError)] == [3]
+    assert hub.saved(LOG).count("Line ") == 5

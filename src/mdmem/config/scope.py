@@ -11,6 +11,9 @@ from mdmem.paths import is_glob, is_safe
 GivenScope = str | os.PathLike[str] | tuple[str, str]
 """A folder, or a folder and any text that is to name one folder in it."""
 
+SCOPE_FIELD = r"(?m)^- scope: (.*?)\r?$"
+"""The line by which a run's entry, or an item of the inbox, names its scope."""
+
 _PLAIN_NAME = re.compile(r"(?!archive\Z)[a-z0-9][a-z0-9_-]{0,63}")
 _UNFIT = re.compile(r"[\\*?<]|  |(?:^|/) | (?:/|$)|(?:^|/)archive(?:/|$)|[^/]{201}")
 

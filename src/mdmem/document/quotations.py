@@ -43,6 +43,8 @@ class Wording:
         """The lines of their bodies that nobody would write again by chance."""
         self.paths = set(paths)
         """Of the files that are forgotten whole."""
+        self.places = {each.path for each in entries} | self.paths
+        """Where the text was, by which the scopes that could have seen it are known."""
         self.first_day = min((each.date or dt.date.min for each in entries), default=dt.date.min)
         self._ids = {each.id for each in entries}
         self._lengths: set[int] = set()

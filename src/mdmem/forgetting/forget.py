@@ -162,7 +162,7 @@ def _find_targets(
         own = _records_of(within(memory, path)) if is_scope else []
         records += [each for each in own if each.path != INBOX]
         entries += [each for each in own if each.path == INBOX]
-        files += _files(home, memory, path, gone, may_be_empty=bool(own))
+        files += _files(home, memory, path, gone, may_be_empty=bool(own) or path == memory.scope)
     named = {*ids, *(path_id(path) for path in paths)}
     earlier = [each for each in gone.all if not named.isdisjoint([*each.ids, *each.files])]
     return _Targets(entries, files, records, Tombstones(earlier))

@@ -120,6 +120,7 @@ class Access:
 
     @cached_property
     def _run_state(self) -> RunState | None:
+        """Reads the state of the caller's run. One that is begun here takes in no other scope."""
         if not (run_id := self._run_id or open_run_id(self._repo.checkout_state_dir)):
             return None
         from mdmem import stored
@@ -129,7 +130,8 @@ class Access:
         if not (record.exists() if self._run_id else record.is_awaited()):
             return None
         with stored.with_way_out("Edit the files in place: they are saved when the run ends."):
-            return record.state()
+            state = record.state()
+        return state if self._run_id or self._scope in (None, state.run.scope) else None
 
     @cached_property
     def run(self) -> RunSaver | None:
@@ -140,7 +142,7 @@ class Access:
         from mdmem.run.state import RunFolder
 
         record = RunFolder(repo, run_id)
-        if not self._run_id and not record.is_awaited():
+        if not self._run_id and not (self._run_state if self._scope else record.is_awaited()):
             return None
         if not record.exists():
             raise MdmemError(
@@ -185,6 +187,7 @@ class Access:
         *,
         recover: bool = True,
         later: bool = False,
+        queue_if_blocked: bool = True,
     ) -> SaveResult[T]:
         """Saves what `plan` stages. `paths` are the files that a run's workspace is to follow.
 
@@ -198,7 +201,9 @@ class Access:
         if self.run:
             return self.run.save(plan, paths, later=later)
         policy = self._policy or WritePolicy(scope=self.scope)
-        return (save_for_later if later else save)(self.home, plan, policy)
+        if later:
+            return save_for_later(self.home, plan, policy)
+        return save(self.home, plan, policy, queue_if_blocked=queue_if_blocked)
 
     def sync(self) -> SaveResult[None]:
         """Recovers dead runs, catches up with the remote, and delivers what waits."""

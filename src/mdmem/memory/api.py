@@ -125,8 +125,8 @@ class Memory:
         """
         from mdmem.memory.in_process.routine import as_agent
 
-        def open_memory(workspace: Path) -> Memory:
-            return Memory(workspace, self._progress, self._scope)
+        def open_memory(workspace: Path, scope: str | None) -> Memory:
+            return Memory(workspace, self._progress, scope)
 
         return as_agent(self._folder, self._progress, name, force, open_memory)
 
@@ -158,7 +158,8 @@ class Memory:
 
         def save(entries: list[NewEntry]) -> list[Appended]:
             with access(self._folder, in_scope=True) as opened:
-                return append_entries(opened, entries)
+                # The remote may refuse one thread's text, so only an entry by itself may wait.
+                return append_entries(opened, entries, queue_if_blocked=not entries[1:])
 
         fields = {"due": due, "every": every, "about": about, "until": until, "rule": rule}
         new = NewEntry(path, text, title or "", key, date, fields)

@@ -67,7 +67,9 @@ def append_entry(opened: Access, new: NewEntry) -> Appended:
     return done.delivered()
 
 
-def append_entries(opened: Access, entries: Sequence[NewEntry]) -> list[Appended]:
+def append_entries(
+    opened: Access, entries: Sequence[NewEntry], *, queue_if_blocked: bool = True
+) -> list[Appended]:
     """Adds all the entries in one commit, or raises and adds none."""
     paths = {given: opened.path(given) for given in {each.path for each in entries}}
     logs, drafts, added = [paths[each.path] for each in entries], list[Draft](), set[int]()
@@ -92,7 +94,7 @@ def append_entries(opened: Access, entries: Sequence[NewEntry]) -> list[Appended
             f"Add {len(logs):,} entries to {names}" if logs[1:] else f"Add to {names}{title}"
         )
 
-    saved = opened.save(plan, set(logs))
+    saved = opened.save(plan, set(logs), queue_if_blocked=queue_if_blocked)
     opened.reporter.warn(*saved.report.notes)
     results = []
     for place, (log, draft) in enumerate(zip(logs, drafts, strict=True)):
@@ -109,7 +111,7 @@ def append_entries(opened: Access, entries: Sequence[NewEntry]) -> list[Appended
     if learned and not opened.run:
         from mdmem.run.inbox.repeats import notice_repeats
 
-        notice_repeats(opened.home, sorted(learned))
+        notice_repeats(opened.home, sorted(learned), opened.scope)
     return results
 
 

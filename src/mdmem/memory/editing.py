@@ -34,6 +34,12 @@ def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[O
     with access(folder, in_scope=True) as opened:
         home, run, path = opened.home, opened.run, opened.path(given)
         opened.recover()
+        if run and run.is_proposed(path):  # The run's last save makes a proposal of it.
+            stored = as_text(path, run.source.read(path))
+            file = OpenFile(stored.text)
+            yield file
+            run.source.write(path, stored.encode(file.text))
+            return
         shared = run and path in run.state.locks
         locks = LockSet(
             home, LockOwner.here(new_id(), "an edit from Python"), [] if shared else [path]

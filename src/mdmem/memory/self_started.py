@@ -1,11 +1,11 @@
 """Begins and finishes a run, for an agent that started itself."""
 
-from mdmem.errors import UsageError
+from mdmem.errors import MdmemError, UsageError
 from mdmem.memory.access import Access
 from mdmem.recall.text.parts import part_of
 from mdmem.routines.parse import load_routine
 from mdmem.run.ledger.entries import Run
-from mdmem.run.self_started import OpenRun, begin_routine, finish_routine, open_run
+from mdmem.run.self_started import OpenRun, begin_routine, finish_routine, open_run, open_run_state
 from mdmem.run.start import RunRequest
 
 
@@ -15,6 +15,7 @@ def begin(
     """Starts a run in this checkout, or with `resume` gives the one that is open."""
     _refuse_in_workspace(opened)
     if resume:
+        _refuse_from_another_scope(opened)
         run = open_run(opened.home.repo)
         if load_routine(opened.latest(), routine).name != run.routine:
             raise UsageError(f"The open run is of {run.routine}. Name that routine.")
@@ -40,9 +41,16 @@ def part_of_prompt(run: OpenRun, part: int, how: str) -> str:
 def finish(opened: Access, message: str) -> OpenRun | Run:
     """Ends the run in this checkout, or says what its agent still has to write."""
     _refuse_in_workspace(opened)
+    _refuse_from_another_scope(opened)
     ended = finish_routine(opened.home, message)
     opened.recover()
     return ended
+
+
+def _refuse_from_another_scope(opened: Access) -> None:
+    state = open_run_state(opened.home.repo)
+    if state and opened.scope not in (None, state.run.scope):
+        raise MdmemError(f"No run is open in the scope {opened.scope}.", code="no-open-run")
 
 
 def _refuse_in_workspace(opened: Access) -> None:

@@ -79,6 +79,11 @@ def task_prompt(
             "once the owner approves it. Make it by editing the file, leave any frontmatter alone, "
             "and say why in your last message."
         )
+    if routine.scope:
+        sentences.append(
+            f"Your memory is the folder {routine.scope}. Read and write no other memory file, even "
+            "if the rules name one."
+        )
     if routine.deny:
         sentences.append(f"This routine may not use: {', '.join(routine.deny)}.")
     data = "".join(_data(about, text) for about, text in (facts or {}).items())

@@ -39,7 +39,7 @@ def run_routine(
             result = write_phase(saver, _INTERRUPTED, run.seconds(), cut_off=True)
         clear_up(saver, result)
     flush_queue(home.repo)
-    notice_repeats(home, result.wrote)
+    notice_repeats(home, result.wrote, result.scope)
     if interrupt:
         raise interrupt
     return result

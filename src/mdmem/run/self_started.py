@@ -119,7 +119,8 @@ def finish_routine(
     finally:
         folder.alive.release()
     flush_queue(home.repo)
-    notice_repeats(home, result.wrote if isinstance(result, Run) else ())
+    if isinstance(result, Run):
+        notice_repeats(home, result.wrote, result.scope)
     return result
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -60,7 +60,11 @@ class RoutineBlock(Generic[M]):
 
 @contextmanager
 def as_agent(
-    folder: Path, progress: Progress, name: str, force: bool, open_memory: Callable[[Path], M]
+    folder: Path,
+    progress: Progress,
+    name: str,
+    force: bool,
+    open_memory: Callable[[Path, str | None], M],
 ) -> Iterator[RoutineBlock[M]]:
     """Reads before the block, and writes and notifies after it. An exception fails the run."""
     raised, block = None, None
@@ -83,27 +87,29 @@ def as_agent(
                 result = block._result = _end(run, block, raised)
             clear_up(run.saver, result)
         flush_queue(home.repo)
-        notice_repeats(home, result.wrote)
+        notice_repeats(home, result.wrote, result.scope)
     if raised:
         raise raised
     if not block:
         raise NotStartedError(f"{name} was not started: {result.verdict}. {result.detail}", result)
 
 
-def _begin(run: ActiveRun, prompt: str, open_memory: Callable[[Path], M]) -> RoutineBlock[M]:
+def _begin(
+    run: ActiveRun, prompt: str, open_memory: Callable[[Path, str | None], M]
+) -> RoutineBlock[M]:
     saver, state = run.saver, run.saver.state
     workspace = Path(state.workspace)
     state.phase, state.run = "act", replace(state.run, read_seconds=run.seconds())
     (saver.folder.path / "act.prompt").write_text(prompt, "utf-8", "replace")
     saver.folder.write_state(state)
     point_to_run(Pointer(workspace, saver.home.repo.root, state.id, ()))
-    return RoutineBlock(state.id, prompt, workspace, open_memory(workspace))
+    return RoutineBlock(state.id, prompt, workspace, open_memory(workspace, state.run.scope))
 
 
 def _end(run: ActiveRun, block: RoutineBlock[M], raised: BaseException | None) -> Run:
     state, routine, message = run.saver.state, run.routine, str(block.message or "")
     seconds = round(run.seconds() - (state.run.read_seconds or 0), 2)
-    cost = float(block.cost) if block.cost and 0 < block.cost < math.inf else None
+    cost = _dollars(block.cost)
     state.run = replace(
         state.run,
         message=message,
@@ -122,3 +128,11 @@ def _end(run: ActiveRun, block: RoutineBlock[M], raised: BaseException | None) -
     result = write_phase(run.saver, verdict, run.seconds(), cut_off=raised is not None)
     assert isinstance(result, Run)
     return result
+
+
+def _dollars(given: float | None) -> float | None:
+    """Reads the caller's figure. One that is no cost is unknown, and does not fail the run."""
+    with suppress(TypeError, ValueError):
+        if 0 < (cost := float(given or 0)) < math.inf:
+            return cost
+    return None

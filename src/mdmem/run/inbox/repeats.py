@@ -12,8 +12,10 @@ from mdmem.errors import MdmemError, clipped
 from mdmem.run.inbox.items import REPEAT, add_item, fields_in, read_inbox
 from mdmem.run.notify.send import announce
 from mdmem.store.branch.home import HomeBranch
+from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 from mdmem.store.write.pending.queue import latest
+from mdmem.store.write.policy import WritePolicy
 from mdmem.store.write.save import save
 from mdmem.store.write.transaction import Transaction
 
@@ -58,7 +60,7 @@ def repeated_lessons(
     return with_index(cache, memory, lambda index: list(work(index)))
 
 
-def notice_repeats(home: HomeBranch, wrote: Collection[str]) -> None:
+def notice_repeats(home: HomeBranch, wrote: Collection[str], scope: str | None = None) -> None:
     """Raises the repeated lessons, if a file that was just written may have gained one."""
     if not wrote:
         return
@@ -66,10 +68,10 @@ def notice_repeats(home: HomeBranch, wrote: Collection[str]) -> None:
     config = memory.config_or_default()
     logs = (path for path in wrote if config.kind_of(path) == "log")
     if any(may_have_lessons(config, path, memory.text_if_any(path) or "") for path in logs):
-        _raise_repeats(home)
+        _raise_repeats(home, scope)
 
 
-def _raise_repeats(home: HomeBranch) -> None:
+def _raise_repeats(home: HomeBranch, scope: str | None) -> None:
     """Puts each repeated lesson that was never raised in the inbox, and tells the owner."""
 
     def unraised(memory: Snapshot) -> list[RepeatedLesson]:
@@ -88,9 +90,9 @@ def _raise_repeats(home: HomeBranch) -> None:
         return set(new)
 
     try:
-        found = repeated_lessons(home.repo.state_dir, memory := latest(home))
+        found = repeated_lessons(home.repo.state_dir, within(memory := latest(home), scope))
         if unraised(memory):
-            saved = save(home, plan)
+            saved = save(home, plan, WritePolicy(scope=scope))
             items = [e for e in read_inbox(saved.snapshot) if e.id in saved.value]
             announce(home.repo, items)
     except MdmemError as error:  # What was saved before is safe, and the next lesson tries again.

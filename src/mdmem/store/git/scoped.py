@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from mdmem.config.model import FORGOTTEN, INBOX, LEDGER, OWN_LOGS, is_own_log
-from mdmem.config.scope import is_inside, is_shared, narrower, shared_places
+from mdmem.config.scope import SCOPE_FIELD, is_inside, is_shared, narrower, shared_places
 from mdmem.document.entry import Entry
 from mdmem.store.git.objects import FOLDER, TreeEntry
 from mdmem.store.git.snapshot import Snapshot
 
-_SCOPE_FIELD = r"(?m)^- scope: (.*?)\r?$"
 _ID = rb"(?:(?<=id=)|(?<=amends=))\w+"
 _CONFLICTED_PATH = r"Conflict in (.*)"
 
@@ -82,7 +81,7 @@ class _ScopedSnapshot(Snapshot):
 def _scope_of(entry: Entry, log: str) -> str | None:
     """Gives the scope that an entry of mdmem's was made in or, for a conflict, its file."""
     if log in (LEDGER, INBOX):
-        found = re.search(_SCOPE_FIELD, entry.text)
+        found = re.search(SCOPE_FIELD, entry.text)
     else:
         found = re.match(_CONFLICTED_PATH, entry.title)
     return found[1] if found else None

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from mdmem.config.model import ALERTS, FORGOTTEN, INBOX, LEDGER, is_markdown
+from mdmem.config.scope import SCOPE_FIELD, is_inside
 from mdmem.document.data_formats import new_fault
 from mdmem.document.encoding import Decoded, decode
 from mdmem.document.entry import MARKER, Entry
@@ -199,10 +201,19 @@ def _record_without(text: str, log: str, wording: Wording) -> str:
         start = next((d.start() for d in days if d[1] >= wording.first_day.isoformat()), len(text))
         above = text.count("\n", 0, start)
         quoting.update(above + n for n in wording.quoting_lines(text[start:], loosely=True))
-    for number in quoting:
+    for number in quoting.difference(_lines_of_other_scopes(lines, wording)):
         if not lines[number].startswith(("- picked: ", "- scope: ")):  # These quote nothing.
             lines[number] = _blanked_record(lines[number], log)
     return "\n".join(lines)
+
+
+def _lines_of_other_scopes(lines: list[str], wording: Wording) -> Iterator[int]:
+    """Numbers the lines of records whose scopes never saw the text. Their words are their own."""
+    starts = [number for number, line in enumerate(lines) if line.startswith("## ")]
+    for start, end in pairwise([*starts, len(lines)]):
+        scope = re.search(SCOPE_FIELD, "\n".join(lines[start:end]))
+        if scope and not any(is_inside(each, scope[1]) for each in wording.places):
+            yield from range(start, end)
 
 
 def json_without(text: str, wording: Wording, indent: int | None = None) -> str:
@@ -226,6 +237,8 @@ def remains_of(erasure: Erasure, rest: FileSet, gone: Tombstones) -> Remains:
     """Finds the signs of the erased entries that tell them from the `rest` of the memory."""
     config = rest.config_or_default()
     wording = Wording(erasure.entries, set(erasure.deleted) - config.files.keys())
+    asked = (re.search(SCOPE_FIELD, e.text) for e in erasure.entries if e.path == INBOX)
+    wording.places.update(erasure.files, (each[1] for each in asked if each))
     for claim in erasure.claims:
         wording.add_claim(claim.text)
     day = max((each.date or dt.date.max for each in erasure.entries), default=dt.date.max)
@@ -271,6 +284,7 @@ def erase(memory: FileSet, gone: Tombstones, may_have_moved: bool) -> tuple[Eras
     erase_claims(memory, gone, paths, erasure, partial(remains.wording.is_quoted_in, loosely=True))
     for claim in erasure.claims:
         remains.wording.add_claim(claim.text)
+        remains.wording.places.add(claim.path)
     erase_quotations(memory, paths, erasure, remains.wording)
     erase_records(memory, gone, erasure)
     return erasure, remains
