@@ -3,7 +3,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from mdmem.slots.claim_slot import missed_days
+from mdmem.slots.claim_slot import missed_span
 
 from support.repos import FILES, LOG, STATE
 from support.schedules import WRITES, schedule, tick_at
@@ -161,7 +161,8 @@ def test_missed_slots_are_data_whether_or_not_a_tick_has_recorded_them(repo, mon
     tick_at(repo, monkeypatch, "03-11T12:00")
     tick_at(repo, monkeypatch, "03-12T12:00")
     assert codes_and_slots() == {"missed": slots}
-    days = [missed_days(run) for run in repo.memory.runs()]
+    spans = map(missed_span, repo.memory.runs())
+    days = [span and tuple(each.date() for each in span) for span in spans]
     assert days == [(dt.date(2026, 3, 11), dt.date(2026, 3, 12)), None]
 
 

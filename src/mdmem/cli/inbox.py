@@ -118,7 +118,4 @@ def _in_words(done: "Settled") -> str:
         from mdmem.cli.forget import outcome_in_words
 
         return outcome_in_words(done.forgotten, is_listed=True)
-    if done.result:
-        return f"{done.id} is approved. {done.result}"
-    changed = f", and {done.path} is changed" if done.state == "approved" else ""
-    return f"{done.id} is {done.state}{changed}. The next run is told."
+    return done.in_words

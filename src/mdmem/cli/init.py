@@ -5,13 +5,12 @@ from pathlib import Path
 import click
 
 from mdmem.config.parse import pack_names
-from mdmem.memory.templates import BASIC, create_from_template, require_owner_at
+from mdmem.memory.templates import BASIC, FIRST_STEPS, create_from_template, require_owner_at
 from mdmem.run.packs.base import load_pack
 from mdmem.terminal.output import command_prefix, json_option, report
 
 _PACKS = {name: load_pack(name) for name in pack_names()}
 _DESCRIPTIONS = ["An assistant", *(pack.description for pack in _PACKS.values())]
-_FIRST_STEPS = ("run daily --dry-run", "run daily --harness claude")
 
 
 @click.command()
@@ -36,7 +35,7 @@ def init(folder: Path, directory: Path, template: str, branch: str | None, as_js
     folder = (folder / directory.expanduser()).resolve()
     require_owner_at(folder)
     pack = _PACKS.get(template)
-    files, steps = (pack.template, pack.first_steps) if pack else (BASIC, _FIRST_STEPS)
+    files, steps = (pack.template, pack.first_steps) if pack else (BASIC, FIRST_STEPS)
     created = create_from_template(folder, files, template, branch)
     advice = "\n".join(f"  {command_prefix(folder)} {step}" for step in steps)
     text = f"Created a memory in {folder} with {len(created.files)} files, on {created.branch}."

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from mdmem import clock
@@ -19,6 +20,7 @@ from mdmem.reporting import Progress, log_warnings
 from mdmem.routines.parse import load_routine
 from mdmem.run.context_request import in_parts, reading_for, with_hand_off
 from mdmem.store.changes.checkout import unseen_work
+from mdmem.store.files.base import FileSet
 from mdmem.store.git.scoped import within
 from mdmem.store.git.snapshot import Snapshot
 
@@ -107,17 +109,17 @@ def read_lessons(
     """Lists the lessons, newest first, or those that match a query, best first."""
     with reading(folder, in_scope=True) as reader:
         memory = reader.files()
-        today = clock.now(memory.config.timezone).date()
-
-        def work(index: Index) -> list[lessons.Lesson]:
-            files = [each for each in index.files.values() if is_live(each, today)]
-            found = lessons.gather(index, memory.config, files, most=10**7)
-            if query.strip():
-                within = SearchFilter(
-                    {f.file for f in files if lessons.holds_lessons(memory.config, f)}
-                )
-                hits = search_index(reader.cache, index, memory.config, query, within, _HITS)
-                found = lessons.by_query(found, query, hits.units)
-            return [lessons.as_entry(index, each) for each in found[:limit]]
-
+        work = partial(lessons_in, reader.cache, memory, query, limit)
         return with_index(reader.cache, memory, work, progress)
+
+
+def lessons_in(
+    cache: Path, memory: FileSet, query: str, limit: int | None, index: Index
+) -> list[lessons.Lesson]:
+    files = [each for each in index.files.values() if is_live(each, index.today)]
+    found = lessons.gather(index, memory.config, files, most=10**7)
+    if query.strip():
+        among = SearchFilter({f.file for f in files if lessons.holds_lessons(memory.config, f)})
+        hits = search_index(cache, index, memory.config, query, among, _HITS)
+        found = lessons.by_query(found, query, hits.units)
+    return [lessons.as_entry(index, each) for each in found[:limit]]

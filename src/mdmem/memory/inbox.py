@@ -36,6 +36,13 @@ class Settled(InboxItem):
     result: str = ""
     """For an order that is approved, what came of it."""
 
+    @property
+    def in_words(self) -> str:
+        if self.result:
+            return f"{self.id} is approved. {self.result}"
+        changed = f", and {self.path} is changed" if self.state == items.APPROVED else ""
+        return f"{self.id} is {self.state}{changed}. The next run is told."
+
 
 def ask(opened: Access, text: str, to_forget: str | None) -> InboxItem:
     """Puts a question or a request to forget in the inbox, unless the same is open already."""

@@ -36,19 +36,22 @@ def read_due(folder: Path, progress: Progress) -> list[DueEntry]:
     """Lists the open follow-ups, the earliest first, and warns of dates that can't be read."""
     with reading(folder, in_scope=True) as reader:
         memory = reader.files()
-        now = clock.now(zone := memory.config.timezone)
 
         def work(index: Index) -> list[DueEntry]:
             log_warnings(*(field_warning(*each) for each in unreadable_fields(index)[-_WARNED_OF:]))
-            found = []
-            for deadline, unit, _ in open_follow_ups(index, zone):
-                state = "today" if deadline.date() == now.date() else "later"
-                entry = replace(index.threaded(unit), history=index.history_of(unit))
-                values = {each.name: getattr(entry, each.name) for each in fields(entry)}
-                found.append(DueEntry(**values, state="overdue" if deadline < now else state))
-            return found
+            return follow_ups_in(index, memory.config.timezone)
 
         return with_index(reader.cache, memory, work, progress)
+
+
+def follow_ups_in(index: Index, zone: dt.tzinfo) -> list[DueEntry]:
+    found, now = [], clock.now(zone)
+    for deadline, unit, _ in open_follow_ups(index, zone):
+        state = "today" if deadline.date() == now.date() else "later"
+        entry = replace(index.threaded(unit), history=index.history_of(unit))
+        values = {each.name: getattr(entry, each.name) for each in fields(entry)}
+        found.append(DueEntry(**values, state="overdue" if deadline < now else state))
+    return found
 
 
 def read_facts(folder: Path, progress: Progress, subject: str) -> list[Entry]:

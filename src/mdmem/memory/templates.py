@@ -16,6 +16,7 @@ from mdmem.store.git.location import NoRepoError
 from mdmem.store.setup.create import Created, create_repo
 
 BASIC = Path(__file__).parent / "template"
+FIRST_STEPS = ("run daily --dry-run", "run daily --harness claude")
 _RULES, _GUIDE = INSTRUCTIONS[0], "skills/keep-memory.md"
 
 

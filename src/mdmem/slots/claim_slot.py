@@ -77,15 +77,15 @@ def describe_missed(missed: MissedSlots) -> str:
     return f"{missed.count} slots were missed, from {first} to {last}."
 
 
-def missed_days(run: Run) -> tuple[dt.date, dt.date] | None:
-    """Reads the first and the last day of the slots that a ledger's entry records as missed."""
+def missed_span(run: Run) -> tuple[dt.datetime, dt.datetime] | None:
+    """Reads the first and the last of the slots that a ledger's entry records as missed."""
     if run.reason != MISSED or not run.slot:
         return None
-    days = re.findall(r"\d{4}-\d\d-\d\d", run.detail or "")
+    times = re.findall(r"\d{4}-\d\d-\d\d \d\d:\d\d", run.detail or "")
     try:
-        return run.slot.date(), dt.date.fromisoformat(days[-1])
+        return run.slot, dt.datetime.fromisoformat(times[-1]).replace(tzinfo=run.slot.tzinfo)
     except (IndexError, ValueError):  # A person may have edited the ledger.
-        return run.slot.date(), run.slot.date()
+        return run.slot, run.slot
 
 
 def _deadline(routine: Routine, start: dt.datetime) -> dt.datetime:

@@ -10,6 +10,7 @@ from mdmem.run.packs.base import Briefing, Effect, Pack, PackFinding, Takeover, 
 from mdmem.trading.brokers.registry import SIMULATED, is_broker_key, load_broker, plugin_keys
 
 if TYPE_CHECKING:
+    import datetime as dt
     from collections.abc import Collection, Mapping, Sequence
 
     from mdmem.config.model import Config
@@ -126,6 +127,11 @@ class _TradingPack(Pack):
         from mdmem.trading.records.run_record import effects_of
 
         return list(effects_of(events_of_run(memory, run_id)))
+
+    def counts(self, home: HomeBranch, first: dt.date, last: dt.date) -> Mapping[str, int]:
+        from mdmem.trading.web_page import count_orders
+
+        return count_orders(home, first, last)
 
     def web_page(self, home: HomeBranch, memory: Snapshot) -> PackPage:
         from mdmem.trading.web_page import web_page

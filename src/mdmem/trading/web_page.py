@@ -16,6 +16,7 @@ from mdmem.trading.brokers.base import Broker, Close, RejectedError, closes, dol
 from mdmem.trading.desk import Desk
 from mdmem.trading.desk_memory import DeskMemory
 from mdmem.trading.open import desk_for
+from mdmem.trading.records.journal import read_events
 from mdmem.trading.records.positions_file import stated_figures, stated_positions
 from mdmem.trading.records.returns import without_transfers
 from mdmem.trading.settings import read_settings
@@ -48,7 +49,8 @@ def web_page(home: HomeBranch, memory: Snapshot) -> PackPage:
                 note += f" The benchmark is {name}."
     except MdmemError as error:
         note += f" There is no benchmark, and the chart may include deposits: {error}"
-    positions = Table("Positions and stops", *stated_positions(text), "It holds nothing.")
+    header, rows = stated_positions(text)
+    positions = Table("Positions and stops", header, rows, "It holds nothing.", settings.trade_log)
     return PackPage(
         [
             Figures(values),
@@ -57,6 +59,14 @@ def web_page(home: HomeBranch, memory: Snapshot) -> PackPage:
             positions,
         ]
     )
+
+
+def count_orders(home: HomeBranch, first: dt.date, last: dt.date) -> dict[str, int]:
+    """Counts the orders that were filled on these days, stops among them."""
+    memory = DeskMemory(Access.without_run(home))
+    zone, events = memory.latest().config.timezone, read_events(memory, memory.latest())
+    fills = (each for each in events if each.kind == "ended" and each.quantity and each.price)
+    return {"Orders filled": sum(first <= e.time.astimezone(zone).date() <= last for e in fills)}
 
 
 def _equity(home: HomeBranch, memory: Snapshot, path: str) -> _Curve:

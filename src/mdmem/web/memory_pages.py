@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
+from mdmem.audit.as_of import snapshot_of
 from mdmem.document.entry import Entry
-from mdmem.document.markdown.citations import cited_ids, with_marks
-from mdmem.document.markdown.links import Link, heading_key, links_in
+from mdmem.document.markdown.citations import with_marks
+from mdmem.document.markdown.links import links_in
 from mdmem.errors import printable
 from mdmem.recall.index.database import Index
 from mdmem.recall.index.evidence import judged, outdated_at, outdated_in
@@ -18,12 +19,17 @@ from mdmem.recall.search.find import search_index
 from mdmem.recall.search.matching import SearchFilter
 from mdmem.recall.search.snippet import snippet
 from mdmem.recall.text.passages import passages_of
+from mdmem.run.ledger.entries import Run
+from mdmem.store.files.base import FileSet
 from mdmem.store.git.history import Commit
+from mdmem.store.write.forgotten_past import without_forgotten
 from mdmem.web.markdown import rendered
 from mdmem.web.pagination import Pager
+from mdmem.web.places import ENTRIES, Places
 from mdmem.web.site import MemoryView, NotFoundError, Page, Params
 
-_ENTRIES, _HITS, _ROWS, _COMMITS = 20, 10, 100, 50  # On one page.
+_HITS, _ROWS, _COMMITS = 10, 100, 50  # On one page.
+_MOST_HITS = 500
 _SNIPPET = 280  # Characters.
 _DATA_SHOWN = 200_000  # Characters.
 _KINDS = ("state", "log", "page", "source", "data")
@@ -58,17 +64,26 @@ def memory_page(view: MemoryView, path: str, query: Params) -> Page:
     _require_served(view, path)
     kind = view.memory.config.kind_of(path)
     values = {"path": path, "kind": kind, "backlinks": _backlinks(view).get(path, [])}
-    if kind == "log":
+    run = view.known_run(query["at"]) if query.get("at") else None
+    if kind == "log" and not run:
         return Page("log", path, values | view.indexed(partial(_entries, view, path, query)))
-    text = view.memory.text_if_any(path)
-    if text and kind not in ("source", "data") and cited_ids(text):
-        text = with_marks(text, view.indexed(partial(outdated_in, text=text)))
-    if text and kind == "data":
-        html: str | None = _as_written(text)
-    else:
-        html = text and rendered(text, partial(_locate, view, path))
+    text = (_as_read_by(view, run, path) if run else view.memory).text_if_any(path)
+
+    def as_html(index: Index) -> Markup:
+        outdated = outdated_in(index, text or "") if kind in ("page", "state") and not run else ()
+        return rendered(with_marks(text or "", outdated), path, Places(view, index))
+
+    html = text and (_as_written(text) if kind == "data" else view.indexed(as_html))
     content = {"html": html, "is_text": text is not None, "changed": _changed(view, path)}
-    return Page("file", path, values | content)
+    return Page("file", path, values | content | {"run": run})
+
+
+def _as_read_by(view: MemoryView, run: Run, path: str) -> FileSet:
+    """Gives the memory as a run read it, less what has been forgotten of this file since."""
+    then = snapshot_of(view.home.repo, run.base) if run.base else None
+    if not (then and (node := then.node(path)) and node.is_file):
+        raise NotFoundError(f"Run {run.id} read no such file.")
+    return without_forgotten(view.home.repo, then, view.memory, [path])
 
 
 def _as_written(text: str) -> Markup:
@@ -91,21 +106,22 @@ def search_page(view: MemoryView, subject: str, query: Params) -> Page:
     words = query.get("q", "").strip()[:1000]
     cache, config = view.home.repo.state_dir, view.memory.config
 
-    def work(index: Index) -> tuple[list[list[RenderedEntry]], bool]:
-        found = search_index(cache, index, config, words, SearchFilter(), _HITS)
+    asked = Pager.of(query, _MOST_HITS, _HITS)
+
+    def work(index: Index) -> tuple[list[list[RenderedEntry]], int, bool]:
+        found = search_index(cache, index, config, words, SearchFilter(), asked.span.stop)
 
         def hit(unit: int) -> RenderedEntry:
             return _hit(view, index, unit, words, found.passages.get(unit, []))
 
-        served = (unit for unit in found.units if view.serves(index.file_of(unit).path))
+        served = (u for u in found.units[asked.span] if view.serves(index.file_of(u).path))
         hits = [list(map(hit, reversed(index.thread(unit)))) for unit in served]
-        return hits, bool(hits) and found.is_loosened
+        return hits, len(found.units) + found.more, bool(hits) and found.is_loosened
 
-    hits, is_loosened = view.indexed(work) if words else ([], False)
-    title = f"Search: {words}" if words else "Search"
-    if is_loosened:
-        title = f"{title} (no entry has the phrase, so these match its words)"
-    return Page("search", title, {"words": words, "hits": hits})
+    hits, total, is_loosened = view.indexed(work) if words else ([], 0, False)
+    pager = Pager.of(query, min(total, _MOST_HITS), _HITS)
+    values = {"words": words, "hits": hits, "total": total, "is_loosened": is_loosened}
+    return Page("search", f"Search: {words}" if words else "Search", values | {"pager": pager})
 
 
 def _require_served(view: MemoryView, path: str) -> None:
@@ -128,9 +144,11 @@ def _changed(view: MemoryView, path: str) -> Commit | None:
 
 
 def _entries(view: MemoryView, log: str, query: Params, index: Index) -> dict[str, object]:
-    files = (each for each in index.files.values() if log in (each.log, each.path))
-    parts = sorted(files, key=lambda each: each.age, reverse=True)
-    pager = Pager.of(query, sum(each.units for each in parts), _ENTRIES)
+    """Gives one page of a log, or of its entries whose headings have the word `about`."""
+    places, about = Places(view, index), query.get("about", "")[:100]
+    parts, chosen = places.parts_of(log), places.naming(log, about) if about else None
+    total = sum(each.entries for each in parts) if chosen is None else len(chosen)
+    pager = Pager.of(query, sum(e.units for e in parts) if chosen is None else total, ENTRIES)
 
     def units() -> Iterator[int]:
         start, stop = pager.span.start, pager.span.stop
@@ -141,49 +159,26 @@ def _entries(view: MemoryView, log: str, query: Params, index: Index) -> dict[st
 
     def shown(unit: int) -> RenderedEntry:
         entry = judged(index, unit, index.entry(unit))
-        html = rendered(index.lead_of(unit) + entry.text, partial(_locate, view, log))
+        html = rendered(index.lead_of(unit) + entry.text, log, places)
         return RenderedEntry(entry, html, view.origin(entry) if index.is_entry(unit) else None)
 
-    distinct = dict.fromkeys(tuple(index.thread(unit, whole=True)) for unit in units())
+    wanted = units() if chosen is None else chosen[pager.span]
+    distinct = dict.fromkeys(tuple(index.thread(unit, whole=True)) for unit in wanted)
     threads = [list(map(shown, reversed(thread))) for thread in distinct]
-    return {"threads": threads, "pager": pager, "total": sum(each.entries for each in parts)}
+    return {"threads": threads, "pager": pager, "total": total, "about": about}
 
 
 def _hit(
     view: MemoryView, index: Index, unit: int, words: str, passages: list[int]
 ) -> RenderedEntry:
-    entry, file = index.entry(unit), index.file_of(unit)
+    entry = index.entry(unit)
     start, end, _ = passages_of(entry.text)[passages[0]] if passages else (0, None, "")
     text = with_marks(entry.text[start:end], outdated_at(index, unit))
     text = text.partition("\n")[2] if not start and text.startswith("#") else text
     text = re.sub(r"(?m)^\s*(?:[-*+]|#+) ", "· ", printable(text)).lstrip("·")
     marked = snippet(text, words, _SNIPPET, lambda match: f"{_ON}{match}{_OFF}")
     html = Markup(str(escape(marked)).replace(_ON, "<mark>").replace(_OFF, "</mark>"))
-    url = f"{view.url('memory', file.log)}#h-{heading_key(entry.title)}"
-    if file.kind == "log":
-        page = (_units_from(view, index)[file.path] - 1 - index.position_of(unit)) // _ENTRIES + 1
-        url = f"{view.url('memory', file.log, page=page)}#e-{entry.id}"
-    return RenderedEntry(entry, html, view.origin(entry), url)
-
-
-def _units_from(view: MemoryView, index: Index) -> dict[str, int]:
-    """Counts, for each file of a log, the units that it and the newer ones have."""
-
-    def work() -> dict[str, int]:
-        found, totals = {}, Counter[str]()
-        for file in sorted(index.files.values(), key=lambda each: each.age, reverse=True):
-            totals[file.log] += file.units
-            found[file.path] = totals[file.log]
-        return found
-
-    return view.cached("units", work)
-
-
-def _locate(view: MemoryView, source: str, link: Link) -> str | None:
-    if not (path := view.links.follow(source, link)) or not view.serves(path):
-        return None
-    url = view.url("memory", path)
-    return f"{url}#h-{heading_key(link.place.rpartition('#')[2])}" if link.place else url
+    return RenderedEntry(entry, html, view.origin(entry), Places(view, index).of_unit(unit))
 
 
 def _backlinks(view: MemoryView) -> dict[str, list[str]]:

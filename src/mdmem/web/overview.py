@@ -1,4 +1,4 @@
-"""Makes the front page, which says whether the agent is well."""
+"""Makes the front page, which says what waits for the owner, what happened and what it cost."""
 
 import datetime as dt
 from collections import defaultdict
@@ -8,11 +8,15 @@ from typing import NamedTuple
 
 from mdmem import clock
 from mdmem.health.status import Status
-from mdmem.run.ledger.entries import Run
+from mdmem.routines.pauses import read_pauses
+from mdmem.run.ledger.entries import Run, dollars
+from mdmem.run.ledger.spending import total_cost
+from mdmem.run.packs.base import load_pack
 from mdmem.run.packs.page_parts import Chart
-from mdmem.slots.claim_slot import MISSED, missed_days
-from mdmem.slots.timetable import read_timetable, slots_after
+from mdmem.slots.claim_slot import MISSED, missed_span
+from mdmem.slots.timetable import read_timetable, unpaused_slots
 from mdmem.web.charts import Plot, plot
+from mdmem.web.owner_pages import follow_ups
 from mdmem.web.site import MemoryView, Page, Params
 
 _DAYS, _MOST_COMMITS = 28, 20_000
@@ -28,8 +32,18 @@ class Cell(NamedTuple):
     runs: list[Run]
 
 
+class Figure(NamedTuple):
+    """Holds one of the week's figures, and the page that has its details."""
+
+    label: str
+    value: str
+    url: str
+    is_bad: bool = False
+    note: str = ""
+
+
 def overview_page(view: MemoryView, subject: str, query: Params) -> Page:
-    """Shows the status, the calendar of runs and the charts."""
+    """Shows what waits for the owner, the last seven days, the calendar of runs and the charts."""
     zone, runs, status = view.memory.config.timezone, view.history.runs, view.status()
     today = clock.now(zone).date()
     newest = runs[0].started.date() if runs and runs[0].started else today
@@ -37,27 +51,62 @@ def overview_page(view: MemoryView, subject: str, query: Params) -> Page:
     last = today if 0 <= (today - newest).days < _DAYS else newest
     days = [last - dt.timedelta(each) for each in reversed(range(_DAYS))]
     recent = list(takewhile(lambda run: not run.started or run.started.date() >= days[0], runs))
-    key = ("calendar", last, status.findings, status.notes)
+    key = (last, status.findings, status.notes)
+    missed = view.cached(("missed", *key), lambda: list(_missed(view, status, days)))
+    due = (each for each in follow_ups(view) if each.state != "later")
     values = {
         "status": status,
+        "faults": [each for each in status.findings if each.kind not in ("inbox", "overdue")],
+        "due": [each for each in due if view.serves(each.path)],
         "days": days,
         "is_current": last == today,
-        "calendar": view.cached(key, lambda: _calendar(view, status, recent, days)),
+        "week": view.cached(("week", *key), lambda: _week(view, recent, missed, days[-7], last)),
+        "calendar": view.cached(
+            ("calendar", *key), lambda: _calendar(status, recent, missed, days)
+        ),
         "charts": view.cached(("charts", last), lambda: _charts(view, recent, days)),
-        "upcoming": sorted((each.next, each.name) for each in status.routines if each.next),
         "latest": runs[:5],
     }
     return Page("overview", "Overview", values)
 
 
+def _week(
+    view: MemoryView,
+    recent: list[Run],
+    missed: list[tuple[str, dt.date]],
+    first: dt.date,
+    last: dt.date,
+) -> list[Figure]:
+    """Sums up seven days, from the ledger and the packs' own records."""
+    own = (run for run in recent if run.started and first <= run.started.date() <= last)
+    runs = [each for each in own if each.outcome != "skipped" and each.reason != MISSED]
+    failed, misses = sum(e.outcome == "failed" for e in runs), sum(d >= first for _, d in missed)
+    cost, and_, unknown = str(total_cost(runs)).partition(" and ")
+
+    def listing(**filters: str) -> str:
+        return view.url("runs", since=first, until=last, **filters)
+
+    return [
+        Figure("Runs", f"{len(runs):,}", listing()),
+        Figure("Failed", f"{failed:,}", listing(outcome="failed"), is_bad=bool(failed)),
+        Figure("Slots missed", f"{misses:,}", listing(outcome=MISSED), is_bad=bool(misses)),
+        *(
+            Figure(label, f"{count:,}", view.url("pack", name))
+            for name in view.memory.config.packs
+            for label, count in load_pack(name).counts(view.home, first, last).items()
+        ),
+        Figure("Cost", cost, listing(), note=and_ + unknown),
+    ]
+
+
 def _calendar(
-    view: MemoryView, status: Status, recent: list[Run], days: list[dt.date]
+    status: Status, recent: list[Run], misses: list[tuple[str, dt.date]], days: list[dt.date]
 ) -> dict[str, list[Cell]]:
     found: dict[tuple[str, dt.date], list[Run]] = defaultdict(list)
     for run in recent:
         if (when := run.slot or run.started) and run.reason != MISSED:
             found[run.routine, when.date()].append(run)
-    missed = set(_missed(view, status, days))
+    missed = set(misses)
     names = {each.name for each in status.routines} | {name for name, _ in found}
 
     def cell(name: str, day: dt.date) -> Cell:
@@ -71,20 +120,20 @@ def _calendar(
 
 
 def _missed(view: MemoryView, status: Status, days: list[dt.date]) -> Iterator[tuple[str, dt.date]]:
-    """Yields each routine and day with a missed slot. Misses in a row share one entry."""
-    zone = view.memory.config.timezone
+    """Yields the routine and the day of each missed slot. Misses in a row share one entry."""
+    zone, pauses = view.memory.config.timezone, read_pauses(view.memory)
     routines = {each.name: each for each in read_timetable(view.files).routines}
-    spans = [(run.routine, *span) for run in view.history.runs if (span := missed_days(run))]
-    spans += [
-        (each.about, each.missed.first.date(), each.missed.last.date())
-        for each in (*status.findings, *status.notes)
-        if each.missed
-    ]
-    start = dt.datetime.combine(days[0], dt.time(), zone)
+    spans = [(run.routine, *span) for run in view.history.runs if (span := missed_span(run))]
+    findings = (*status.findings, *status.notes)
+    spans += [(e.about, e.missed.first, e.missed.last) for e in findings if e.missed]
+    start = dt.datetime.combine(days[0], dt.time(), zone) - dt.timedelta(seconds=1)
     for name, first, last in spans:
-        if last >= days[0] and name in routines:
-            slots = slots_after(routines[name], zone, start, start + dt.timedelta(_DAYS))
-            yield from ((name, s.date()) for s in slots if first <= s.date() <= last)
+        if last.date() >= days[0] and name in routines:
+            slots = unpaused_slots(routines[name], zone, pauses, start, start + dt.timedelta(_DAYS))
+            # The ledger has the last slot only as a wall clock showed it.
+            end = last.replace(tzinfo=None)
+            own = (each for each in slots if first <= each and each.replace(tzinfo=None) <= end)
+            yield from ((name, each.date()) for each in own)
 
 
 def _charts(
@@ -115,4 +164,6 @@ def _charts(
         Chart("Fullest context, of the budget", {"Used": used}, "%"),
         Chart("Cost a day", {"Cost": spent}, "$"),
     )
-    return [(each.title, plot(each)) for each in charts]
+    *others, costs = map(plot, charts)  # The last day's cost would say little of the weeks shown.
+    plots = [*others, costs and costs._replace(latest=f"{dollars(sum(cost.values()))} in all")]
+    return [(each.title, drawn) for each, drawn in zip(charts, plots, strict=True)]

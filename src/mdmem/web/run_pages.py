@@ -2,24 +2,35 @@
 
 import datetime as dt
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from mdmem.audit.changes import FileChange, changes_in, transcript_of
 from mdmem.audit.prompts import MISMATCH, rebuild_prompt
-from mdmem.errors import UsageError
+from mdmem.config.model import INBOX, OWNER_NOTES
+from mdmem.errors import MdmemError, UsageError, clipped
 from mdmem.harness.process import tail
+from mdmem.recall.context.picks import WHY, picked_ids
+from mdmem.recall.index.database import Index
 from mdmem.run.ledger.entries import Run, Selection
+from mdmem.run.ledger.spending import total_cost
+from mdmem.run.notify.message import how_to_run_again, what_to_check
 from mdmem.run.packs.base import load_pack
 from mdmem.run.packs.page_parts import Chart, Figures, Graph, Table
+from mdmem.run.state import RunFolder
+from mdmem.slots.claim_slot import MISSED
 from mdmem.store.git.history import Commit, read_commits
+from mdmem.store.write.conflicts import CONFLICTS
 from mdmem.web.charts import Drawing, Plot, draw, plot
 from mdmem.web.pagination import Pager
+from mdmem.web.places import Places
 from mdmem.web.site import MemoryView, NotFoundError, Page, Params
 
 _RUNS, _LINES, _FILES = 50, 1500, 100  # On one page.
 _TAIL = 50_000  # Of each file of a transcript.
 _PART_KINDS = {Figures: "figures", Plot: "plot", Table: "table", Drawing: "drawing", str: "text"}
+_WHY_WHOLE = {OWNER_NOTES: WHY["notes"], INBOX: "the inbox", CONFLICTS: WHY["conflicts"]}
 _SIGNS = {"+": "ins", "-": "del", "@": "hunk"}
 
 
@@ -32,25 +43,63 @@ class Diff(NamedTuple):
     left_out: int
 
 
+class Shown(NamedTuple):
+    """Describes one part of a run's context."""
+
+    path: str
+    title: str
+    """Empty for a file that was there whole."""
+    url: str | None
+    why: str
+
+
 def runs_page(view: MemoryView, run_id: str, query: Params) -> Page:
     """Shows one run, or with no `run_id` the list of runs."""
     if run_id:
-        return _run(view, _known(view, run_id))
+        return _run(view, view.known_run(run_id))
     filters = {key: query.get(key, "") for key in ("routine", "outcome", "since", "until")}
     days = _day(filters["since"]), _day(filters["until"])
-    selection = Selection(filters["routine"] or None, filters["outcome"] or None, *days)
-    found = (
-        list(filter(selection, view.history.runs)) if any(filters.values()) else view.history.runs
-    )
+    selection, outcome = Selection(filters["routine"] or None, None, *days), filters["outcome"]
+    found = view.history.runs
+    if any(filters.values()):
+        found = [e for e in found if selection(e) and (not outcome or outcome in _marks(e))]
     pager = Pager.of(query, len(found), _RUNS)
     names = view.cached("routines", lambda: sorted({run.routine for run in view.history.runs}))
-    values = {"runs": found[pager.span], "total": len(found), "pager": pager}
-    return Page("runs", "Runs", values | {"filters": filters, "routines": names})
+    cost = (
+        total_cost(found)
+        if any(filters.values())
+        else view.cached("cost", lambda: total_cost(found))
+    )
+    values = {"runs": found[pager.span], "total": len(found), "pager": pager, "cost": cost}
+    is_shown = pager.number == 1 and not (any(filters.values()) or view.url.is_static)
+    others = {"filters": filters, "routines": names, "running": _running(view) if is_shown else []}
+    unrecorded = (e for e in (*view.status().findings, *view.status().notes) if e.missed)
+    misses = [each.message for each in unrecorded] if outcome == MISSED else []
+    return Page("runs", "Runs", values | others | {"misses": misses})
+
+
+def _marks(run: Run) -> tuple[str, ...]:
+    """Lists the choices of the filter that find a run."""
+    undone = ("undone",) if run.is_undone else ()
+    return (MISSED,) if run.reason == MISSED else (run.outcome, run.listed_outcome, *undone)
+
+
+def _running(view: MemoryView) -> list[str]:
+    """Describes the runs that are at work in this clone, and the slots taken on any machine."""
+    repo, local = view.home.repo, {}
+    for file in sorted(repo.state_dir.glob("live/*")):
+        with suppress(MdmemError, OSError):  # It has just ended.
+            folder = RunFolder(repo, file.name)
+            if folder.alive.is_held() or folder.is_awaited():
+                state = folder.state()
+                local[state.id] = f"{state.routine} has been at work since {state.started:%H:%M}."
+    notes = (each for each in view.status().notes if each.kind == "running")
+    return [*local.values(), *(each.message for each in notes if each.about not in local)]
 
 
 def prompt_page(view: MemoryView, run_id: str, query: Params) -> Page:
     """Shows the prompt that a run was given."""
-    run = _known(view, run_id)
+    run = view.known_run(run_id)
     rebuilt = rebuild_prompt(view.home.repo, view.memory, run)
     values = {"run": run, "rebuilt": rebuilt, "mismatch": MISMATCH}
     return Page("prompt", f"The prompt of {run.routine}", values)
@@ -94,7 +143,9 @@ def _run(view: MemoryView, run: Run) -> Page:
     values = {
         "run": run,
         "transcript": transcript,
-        "is_undone": run.is_undone,
+        "shown": view.indexed(partial(_reasons, view, run)) if run.base else [],
+        "advice": what_to_check(run),
+        "again": how_to_run_again(run),
         "write_seconds": max(run.seconds - timed, 0) if run.seconds and timed else None,
     }
     return Page("run", f"{run.routine}: {run.listed_outcome}", values | _diffs(view, commits))
@@ -109,10 +160,26 @@ def _diffs(view: MemoryView, commits: list[Commit]) -> dict[str, object]:
     return {"diffs": diffs, "has_more": next(changes, None) is not None}
 
 
-def _known(view: MemoryView, run_id: str) -> Run:
-    if run := view.history.by_id.get(run_id):
-        return run
-    raise NotFoundError("The ledger has no such run. One that is still at work is not in it yet.")
+def _reasons(view: MemoryView, run: Run, index: Index) -> list[Shown]:
+    """Says why each part of a run's context was there, from its ledger entry."""
+    config, places, found = view.memory.config, Places(view, index), []
+    for path in (each for each in (run.shown or "").split("; ") if each and each[-1] != ")"):
+        kind = "skill" if path.startswith("skills/") else config.kind_of(path) or "named"
+        why = _WHY_WHOLE.get(path) or WHY.get("state" if config.has_state(path) else kind)
+        found.append(
+            Shown(path, "", None, "" if path.endswith(" more files") else why or WHY["named"])
+        )
+    for reason, entry_id in picked_ids(run.picked or ""):
+        if units := index.with_id(entry_id):
+            entry, path = index.entry(units[0]), index.file_of(units[0]).log
+            title = clipped(" ".join((entry.title or entry.body).split()), 80)
+            found.append(Shown(path, title or entry_id, places.of_id(entry_id), WHY[reason]))
+        else:
+            title = (
+                f"Run {entry_id}" if reason == "message" else f"{entry_id}, which has changed since"
+            )
+            found.append(Shown("", title, places.of_id(entry_id), WHY[reason]))
+    return found
 
 
 def _day(text: str) -> dt.date | None:

@@ -4,25 +4,32 @@ import os
 import secrets
 import socket
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import unquote_to_bytes
+from urllib.parse import parse_qsl, unquote_to_bytes
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from mdmem.errors import MdmemError
-from mdmem.web.rendering import POLICY, STYLE, render
-from mdmem.web.site import Site
+from mdmem.memory.access import root_for_owner
+from mdmem.memory.api import Memory
+from mdmem.tools.serving import answer_with_warnings
+from mdmem.web.actions import ACTIONS
+from mdmem.web.rendering import POLICY, STYLE, render, render_refusal
+from mdmem.web.site import Params, Site
 from mdmem.web.urls import Address, Urls
 
 PORT = 8765
 
 _FETCH_EVERY = 60  # Seconds.
+_LARGEST_FORM = 200_000  # Bytes.
 _HOSTS = ("127.0.0.1", "localhost", "[::1]")
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
@@ -81,29 +88,64 @@ def _listening(port: int | None) -> socket.socket:
 
 
 def _app(site: Site, cookie: str, token: str) -> Starlette:
-    def is_token(given: str) -> bool:
-        return secrets.compare_digest(given.encode(errors="replace"), token.encode())
+    # A browser sends the cookie with a form from another port too, but only our pages have this.
+    urls, outcomes = Urls(form_key=secrets.token_urlsafe(32)), dict[str, str]()
 
-    def answer(request: Request) -> Response:
+    def turned_away(request: Request) -> Response | None:
         # Another site can point its own name at this machine, but can't change the Host header.
         name, _, port = request.headers.get("host", "").lower().rpartition(":")
         if (name if port.isdecimal() else request.headers.get("host", "")) not in _HOSTS:
             return PlainTextResponse("Open this as 127.0.0.1 or localhost.", 400, _HEADERS)
-        if is_token(request.query_params.get("token", "")):
+        if _is_same(request.query_params.get("token", ""), token):
             # The redirect takes it out of the address bar. With "strict", a browser would withhold
             # the cookie after a click on that address in another site, such as a web terminal.
             redirect = RedirectResponse("/", 303, _HEADERS)
             redirect.set_cookie(cookie, token, httponly=True, samesite="lax")
             return redirect
-        if not is_token(request.cookies.get(cookie, "")):
+        if not _is_same(request.cookies.get(cookie, ""), token):
             advice = "Open the whole address that `mdmem ui` printed. It is new at each start."
             return PlainTextResponse(advice, 403, _HEADERS)
+        return None
+
+    def show(request: Request) -> Response:
+        if refusal := turned_away(request):
+            return refusal
         path = os.fsdecode(unquote_to_bytes(request.scope["raw_path"]))
         page, _, subject = path[1:].partition("/")
         if (page, subject) == ("style.css", ""):
             return Response(STYLE.read_bytes(), 200, _HEADERS, "text/css")
-        address = Address(page, subject, tuple(request.query_params.items()))
-        status, html = render(site, Urls(), address)
+        query = dict(request.query_params)
+        outcome = outcomes.pop(query.pop("outcome", ""), "")
+        status, html = render(site, urls, Address(page, subject, tuple(query.items())), outcome)
         return HTMLResponse(html, status, _HEADERS)
 
-    return Starlette(routes=[Route("/{path:anything}", answer)])
+    async def act(request: Request) -> Response:
+        if refusal := turned_away(request):
+            return refusal
+        if not 0 < int(request.headers.get("content-length", 0)) <= _LARGEST_FORM:
+            advice = "Nothing was changed: the text is too long. Go back, and shorten it."
+            return PlainTextResponse(advice, 413, _HEADERS)
+        fields = parse_qsl((await request.body()).decode(errors="replace"))
+        form = defaultdict(str, {name: text.replace("\r\n", "\n") for name, text in fields})
+        is_ours = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
+        if not (is_ours and _is_same(form["key"], urls.form_key) and form["do"] in ACTIONS):
+            advice = "Nothing was changed: that form is not from this site as it runs now."
+            return PlainTextResponse(f"{advice} Load the page again.", 403, _HEADERS)
+        return await run_in_threadpool(carry_out, form)
+
+    def carry_out(form: Params) -> Response:
+        page, action = ACTIONS[form["do"]]
+        try:
+            root = root_for_owner(site.root, "use the site's forms")
+            said = answer_with_warnings(lambda: action(Memory(root), form))
+        except MdmemError as error:
+            return HTMLResponse(render_refusal(site, urls, str(error), form["text"]), 409, _HEADERS)
+        # It is kept here, so that no link can make the site say that something was done.
+        outcomes[key := secrets.token_urlsafe(8)] = said
+        return RedirectResponse(urls(page, outcome=key), 303, _HEADERS)
+
+    return Starlette(routes=[Route("/do", act, methods=["POST"]), Route("/{path:anything}", show)])
+
+
+def _is_same(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), secret.encode())

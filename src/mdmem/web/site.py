@@ -14,9 +14,13 @@ from mdmem.document.markdown.links import Link
 from mdmem.errors import MdmemError
 from mdmem.health.finding import StatusFinding
 from mdmem.health.status import Status, read_status
+from mdmem.memory.templates import FIRST_STEPS
 from mdmem.recall.index.database import Index
 from mdmem.recall.index.open import with_index
 from mdmem.recall.links import Links
+from mdmem.run.inbox.items import OPEN, InboxItem, has_expired, read_inbox
+from mdmem.run.ledger.entries import Run
+from mdmem.run.packs.base import packs_of
 from mdmem.store.branch.home import HomeBranch
 from mdmem.store.files.base import FileSet, WithConfig
 from mdmem.store.git.commits import is_cut_off
@@ -111,6 +115,27 @@ class MemoryView:
         others = (e for e in self.site.remote_findings if (e.kind, e.about) not in known)
         more = (each for each in others if each.about not in self.history.by_id)
         return replace(found, findings=(*found.findings, *more))
+
+    @cached_property
+    def waiting(self) -> list[InboxItem]:
+        """Lists the inbox's open items. An order can expire with no new commit."""
+        items = self.cached("inbox", lambda: read_inbox(self.memory))
+        return [each for each in items if each.state == OPEN and not has_expired(each)]
+
+    @property
+    def first_step(self) -> str:
+        """Gives the command that `init` recommends for such a memory, or one that suits it."""
+        config, names = self.memory.config, [each.name for each in self.status().routines]
+        step = next((each.first_steps for each in packs_of(config)), FIRST_STEPS)[0]
+        is_for_another = step.startswith("run ") and step.split()[1] not in names
+        return step if not is_for_another else f"run {names[0]} --dry-run" if names else ""
+
+    def known_run(self, run_id: str) -> Run:
+        if run := self.history.by_id.get(run_id):
+            return run
+        raise NotFoundError(
+            "The ledger has no such run. One that is still at work is not in it yet."
+        )
 
     def serves(self, path: str) -> bool:
         """Tells whether a file may be shown: only memory, and no link, which leads anywhere."""

@@ -21,6 +21,10 @@ class Urls:
 
     is_static = False
 
+    def __init__(self, form_key: str = "") -> None:
+        self.form_key = form_key
+        """What each form has to send back. Without one, the pages have no forms."""
+
     def __call__(self, page: str, subject: str = "", /, **query: object) -> str:
         pairs = ((key, str(value)) for key, value in sorted(query.items()) if value)
         return self.of(Address(page, subject, tuple(p for p in pairs if p != ("page", "1"))))
@@ -37,6 +41,7 @@ class FileUrls(Urls):
     is_static = True
 
     def __init__(self) -> None:
+        super().__init__()
         self.asked: dict[Address, str] = {}
         self.unwritten: list[Address] = []
 

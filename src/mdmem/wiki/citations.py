@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from mdmem.document.markdown.frontmatter import frontmatter_end, properties
+from mdmem.document.markdown.frontmatter import SOURCE_KEYS, frontmatter_end, properties
 from mdmem.document.markdown.links import Link, links_in, without_blocks, without_code
 from mdmem.paths import matches
 from mdmem.recall.links import Links, folded
@@ -17,7 +17,6 @@ from mdmem.wiki.sources import is_document
 
 FRONT_FILES = ("index.md", "_index.md", "readme.md")
 """The names of a file that introduces the others in its folder."""
-_SOURCE_KEYS = ("sources", "source", "source_file", "source_files", "source_path", "raw")
 _ADDRESS_KEYS = ("origin", "url", "source", "source_url", "link", "permalink")
 _URL = re.compile(r"(?i)https?://(?!localhost|127\.)(?:[^\s<>\"'`()\[\]|]|\([^\s()]*\))+")
 _NOTHING = re.compile(r"(?i)[\W\d]*(?:none|null|n/a|todo|tbd|unknown|true|false)?\W*")
@@ -50,7 +49,7 @@ class Citations:
 
     def _read(self, page: str, text: str) -> Iterator[Link]:
         links = list(links_in(text))
-        names = (each for each in properties(text, *_SOURCE_KEYS) if not re.search(r"\[|://", each))
+        names = (each for each in properties(text, *SOURCE_KEYS) if not re.search(r"\[|://", each))
         named = [Link(name, "", True, _line_of(text, name), "") for name in names]
         has_paths = any(folder in text for folder in self._wiki.source_folders)
         known = list(self._known_paths(text)) if has_paths else []
@@ -138,7 +137,7 @@ class Citations:
         """Yields what looks like a source's path in prose, on the lines that have no link."""
         head = text.count("\n", 0, frontmatter_end(text))
         path = rf"(?<![\w/.-])(?:\.\./)*({self._folder}[^\s`,;()\[\]|*{{<]*\.[A-Za-z]\w*)"
-        named = properties(text, *_SOURCE_KEYS)
+        named = properties(text, *SOURCE_KEYS)
         for number, line in enumerate(without_code(text).split("\n"), 1):
             for found in re.findall(path, line) if "/" in line and number not in linked else ():
                 if number > head or not any(found in each for each in named):
@@ -148,7 +147,7 @@ class Citations:
 def names_any_source(text: str) -> bool:
     """Tells whether a page gives a web address, or lists a source such as a book."""
     shown = without_code(text)
-    listed = [*properties(text, *_SOURCE_KEYS), *_REFERENCE_LIST.findall(shown)]
+    listed = [*properties(text, *SOURCE_KEYS), *_REFERENCE_LIST.findall(shown)]
     is_linked = _URL.search(shown) or _SOURCE_LINE.search(shown, frontmatter_end(text))
     return bool(is_linked) or not all(map(_NOTHING.fullmatch, listed))
 

@@ -44,6 +44,11 @@ def _only_introduces(claim: str, after: str) -> bool:
     return bool(claim.rstrip("*_ \r").endswith(":") and _ITEM.match(after) and not cited_ids(claim))
 
 
+def split_at_ids(text: str) -> list[str]:
+    """Splits a text so that every second piece is an id."""
+    return re.split(f"({_ID.pattern})", text)
+
+
 def cited_ids(text: str) -> list[str]:
     """Lists the ids in `text`, and whatever shares their brackets, since it is meant as one too."""
     groups = re.findall(r"\[([0-9a-f, ]{12,400})\]", text)

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from mdmem.document.encoding import BOM, lines_of
 
+SOURCE_KEYS = ("sources", "source", "source_file", "source_files", "source_path", "raw")
+"""The keys under which a page names its sources."""
+
 _BLOCK = r"(?ms)\ufeff?\s*---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)"
 _FIRST_LINES = r"\ufeff?---[ \t]*\r?\n(?=[^\n:]{1,80}:|#[^#]|---)"
 _KEY = r"""["']?([^\s"'#-][^:\n]{0,200}?)["']? *:(?!//)"""

@@ -139,3 +139,10 @@ def decode_picks(index: Index, line: str, may_lack: bool = False) -> list[Pick]:
 
 def _are_there(index: Index, ids: str) -> bool:
     return all(index.with_id(re.split("[~@]", each)[0]) for each in ids.split("+") if each)
+
+
+def picked_ids(line: str) -> list[tuple[str, str]]:
+    """Reads each pick's reason, and the id of its entry or its run, with no index."""
+    words = filter(None, map(_WORD.fullmatch, line.split()))
+    pairs = ((each[1], re.split("[~@]", each[2].rpartition("+")[2])[0]) for each in words)
+    return [(reason, entry_id) for reason, entry_id in pairs if entry_id and reason in WHY]

@@ -81,13 +81,25 @@ class InboxItem:
     @property
     def summary(self) -> str:
         """Says in one line what the item is."""
+        return f"{self.label} {self.id}: {self.gist}"
+
+    @property
+    def label(self) -> str:
+        return _TITLES.get(self.kind, self.kind)
+
+    @property
+    def takes_an_answer(self) -> bool:
+        return ANSWERED in _VERBS.get(self.kind, ())
+
+    @property
+    def gist(self) -> str:
         words = clipped(" ".join(self.text.split()), 1000)
         if self.kind == PROPOSAL:
             added, removed = (len(re.findall(f"(?m)^[{sign}] ", self.text)) for sign in "+-")
             words = f"a change to {self.path} (+{added} -{removed} lines)"
         elif self.kind == FORGET:
             words = f"{self.path}, because: {words}"
-        return f"{_TITLES.get(self.kind, self.kind)} {self.id}: {words}"
+        return words
 
     @property
     def how_to_settle(self) -> str:

@@ -1,13 +1,14 @@
 """Adds up what the runs of all machines have cost, and holds that against `[spend]`."""
 
 import datetime as dt
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from mdmem.config.model import CONFIG, Spend
 from mdmem.errors import counted
-from mdmem.run.ledger.entries import dollars
-from mdmem.run.ledger.outcomes import Outcomes
+from mdmem.run.ledger.entries import Run, dollars
+from mdmem.run.ledger.outcomes import Outcomes, RunOutcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,15 +52,19 @@ class Allowance(NamedTuple):
 def spending(outcomes: Outcomes, today: dt.date) -> Spending:
     starts = (today, today - dt.timedelta(days=6), today.replace(day=1))
     runs = [e for e in outcomes.all() if e.cost_source and str(min(starts)) <= e.day <= str(today)]
+    return Spending(*(_total([e for e in runs if e.day >= str(start)]) for start in starts))
 
-    def total(start: dt.date) -> Total:
-        own = [each for each in runs if each.day >= str(start)]
-        known = [each.cost for each in own if each.cost is not None]
-        is_estimate = any(each.cost_source == "estimate" for each in own)
-        amount = None if own and not known else round(sum(known), 6)
-        return Total(amount, len(own) - len(known), is_estimate)
 
-    return Spending(*map(total, starts))
+def total_cost(runs: Iterable[Run]) -> Total:
+    """Adds up the costs of these runs. One that started no agent has cost nothing."""
+    return _total([each for each in runs if each.cost_in_words])
+
+
+def _total(runs: Sequence[Run | RunOutcome]) -> Total:
+    known = [each.cost for each in runs if each.cost is not None]
+    is_estimate = any(each.cost_source == "estimate" for each in runs)
+    amount = None if runs and not known else round(sum(known), 6)
+    return Total(amount, len(runs) - len(known), is_estimate)
 
 
 def allowance(caps: Spend, spent: Spending, today: dt.date) -> Allowance | None:

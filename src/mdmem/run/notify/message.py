@@ -19,6 +19,8 @@ _CAUSES = {
     "unreadable": "`mdmem check` lists what is wrong with the files.",
     PRECHECK: "A precheck exits 0 for work, and for none 1, with nothing on stderr.",
     VANISHED: "Check that machine.",
+    UNDELIVERED: "Don't run it again: `mdmem sync` on that machine delivers what it wrote.",
+    SPENT: f"Raise the cap in {CONFIG}, or wait for the next day or month.",
 }
 
 
@@ -44,15 +46,23 @@ def is_silent(run: Run) -> bool:
 
 def what_next(run: Run) -> str:
     """Says what the owner can do about a failure."""
-    if run.outcome != "failed":
+    if run.outcome != "failed" or run.reason in (UNDELIVERED, SPENT):
+        return what_to_check(run)
+    again = f", and `{command}` tries again" if (command := how_to_run_again(run)) else ""
+    return f"{what_to_check(run)} `mdmem runs {run.id}` shows more{again}.".lstrip()
+
+
+def what_to_check(run: Run) -> str:
+    return _CAUSES.get(run.reason or "", "") if run.outcome == "failed" else ""
+
+
+def how_to_run_again(run: Run) -> str:
+    """Gives the command that tries a failed run again, unless a pack or a program started it."""
+    is_ours = not Given.decode(run.given).recipe and run.harness != "python"
+    if run.outcome != "failed" or run.reason in (UNDELIVERED, SPENT) or not is_ours:
         return ""
-    if run.reason == UNDELIVERED:
-        return "Don't run it again: `mdmem sync` on that machine delivers what it wrote."
-    if run.reason == SPENT:
-        return f"Raise the cap in {CONFIG}, or wait for the next day or month."
-    again = f", and `mdmem run {shlex.quote(run.routine)}` tries again"
-    again = "" if Given.decode(run.given).recipe else again  # A pack's own command started it.
-    return f"{_CAUSES.get(run.reason or '', '')} `mdmem runs {run.id}` shows more{again}.".lstrip()
+    scope = ["--scope", run.scope] if run.scope else []
+    return shlex.join(["mdmem", *scope, "run", run.routine])
 
 
 def _settling(run: Run) -> str:

@@ -13,6 +13,7 @@ from mdmem.config.parse import pack_names
 from mdmem.plugins import import_pack
 
 if TYPE_CHECKING:
+    import datetime as dt
     from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
     from pathlib import Path
 
@@ -179,6 +180,10 @@ class Pack:
     def effects(self, memory: Snapshot, run_id: str) -> list[Effect]:
         """Lists what a run did outside the memory, from the pack's own records."""
         return []
+
+    def counts(self, home: HomeBranch, first: dt.date, last: dt.date) -> Mapping[str, int]:
+        """Counts what was done outside the memory on these days, by a label such as "Orders"."""
+        return {}
 
     def task(self, memory: Snapshot, name: str, argument: str) -> tuple[Routine, Task] | None:
         """Makes the routine and task of one of the pack's own runs again, from its recipe."""

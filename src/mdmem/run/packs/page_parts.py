@@ -29,6 +29,8 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     """A cell that is the path of a memory file links to it."""
     if_empty: str = ""
+    log: str = ""
+    """If given, a row's first cell links to the entries of this log that name it."""
 
 
 class Graph(NamedTuple):
