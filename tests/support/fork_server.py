@@ -23,7 +23,16 @@ from contextlib import suppress
 
 _PRELOADED = ("ruamel.yaml", "sqlite3", "zoneinfo", "difflib", "logging", "cronsim", "psutil")
 # These need an extra or a slow library, or run when they are imported.
-_NOT_PRELOADED = {"__main__", "agent", "embeddings", "encoder", "launcher", "mcp", "memory_tool"}
+_NOT_PRELOADED = {
+    "langgraph",
+    "__main__",
+    "agent",
+    "embeddings",
+    "encoder",
+    "launcher",
+    "mcp",
+    "memory_tool",
+}
 _NOT_PRELOADED |= {"temporal", "testing", "web"}
 
 _starting = threading.Lock()

@@ -1,9 +1,12 @@
 """Serves the memory as LangGraph's long-term store. This needs the extra `langgraph`."""
 
-from mdmem.errors import require_extra
+from importlib.util import find_spec
 
-require_extra("`mdmem.langgraph`", "langgraph", "langgraph")
+from mdmem.errors import missing_extra
 
-from mdmem.langgraph.store import MdmemStore  # noqa: E402
+if not find_spec("langgraph"):
+    raise ImportError(missing_extra("`mdmem.langgraph`", "langgraph"))
+
+from mdmem.langgraph.store import MdmemStore
 
 __all__ = ["MdmemStore"]
