@@ -13,7 +13,8 @@ from support.repos import Clone, cli
 from support.tools import tool
 
 WITH_EXAMPLES = [page for page in PAGES[1:] if blocks(page, "(?:sh|python)")]
-WITH_EXAMPLES.remove(ROOT / "docs/library.md")  # The tests of the frameworks follow it.
+for name in ("library.md", "tutorial.md"):  # These have tests of their own.
+    WITH_EXAMPLES.remove(ROOT / "docs" / name)
 # The template of the repo that a page's reader is in, where it is not the basic one.
 WHERE = dict.fromkeys(("brokers", "connecting", "recall"), "trading") | dict.fromkeys(
     ("adopting", "mcp", "paper-trading", "python", "wiki")

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 SCOPES = "scopes"
 _NAME = "index-8.sqlite"  # The number changes with the schema, and with what `rows.py` gives.
-_OLDER = "index-[1-6].sqlite*"
+_OLDER = "index-[1-7].sqlite*"
 _LOCK_TIMEOUT = 120  # Seconds to wait for another process's build, before making one's own.
 _NOT_DAMAGED = ("SQLITE_BUSY", "SQLITE_READONLY")
 
