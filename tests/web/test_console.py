@@ -83,7 +83,7 @@ def test_no_other_page_can_send_a_form(repo, site):
     assert site.get("/do", params=form).status_code == 404
     assert site.post("/do", data=form | {"text": "x" * 300_000}).status_code == 413
     assert [each.id for each in repo.memory.inbox()] == [asked]
-    assert "Approved" not in site.get("/inbox?outcome=Approved").text
+    assert "Approved" not in site.get("/inbox?said=Approved").text
 
 
 def test_an_export_has_no_form_and_no_note(repo, tmp_path):
@@ -110,11 +110,13 @@ def test_the_week_and_the_list_of_runs_add_up(repo, monkeypatch):
         assert "Runs 5 Failed 1 Slots missed 3 Cost $9.15 and 3 runs of unknown cost" in front
         assert "Cost a day $109.15 in all" in front
         for part in ("Cost of all: $109.15", "$9.00", "undone", "running note has been at work"):
-            assert part in runs.replace("Any ok failed partly saved missed skipped undone", "")
-        counts = (words(site.get(f"/runs?outcome={e}")) for e in ("missed", "failed", "undone"))
-        assert [re.search(r"Runs (\d+)", each)[1] for each in counts] == ["1", "1", "1"]
+            assert part in runs.replace("Any ran ok failed partly saved missed skipped undone", "")
+        counts = (
+            words(site.get(f"/runs?outcome={e}")) for e in ("missed", "failed", "undone", "ran")
+        )
+        assert [re.search(r"Runs (\d+)", each)[1] for each in counts] == ["1", "1", "1", "6"]
         page = words(site.get(f"/runs/{failed.id}"))
-    assert re.search("What to check: If it happens again.* To run it again: mdmem run note", page)
+    assert re.search("What to check: If it happens again.* To run it again: mdmem run note ", page)
 
 
 def test_a_runs_page_says_why_and_leads_to_the_files_as_it_saw_them(repo, site):
@@ -146,6 +148,25 @@ def test_ids_sources_and_headings_lead_to_their_places(repo, site):
     assert "45 matches" in words(pages[0])
     assert len({n for each in pages for n in re.findall(r">Note (\d+)<", each.text)}) == 45
     assert pages[5].status_code == 404
+
+
+def test_a_missed_slot_counts_once(repo, monkeypatch):
+    schedule(repo, daily='schedule: "30 9 * * *"')
+    for time in ("03-10T09:30", "03-12T12:00"):
+        tick_at(repo, monkeypatch, time)
+    with visiting(repo.root) as site:
+        assert "Slots missed 2 " in words(site.get("/"))
+        assert words(site.get("/runs?outcome=missed")).count("slots were missed") == 1
+
+
+def test_the_command_to_run_again_names_an_agent_if_the_repo_does_not(repo, site):
+    page = words(site.get(f"/runs/{repo.run('pass').id}"))
+    assert "mdmem run note --command COMMAND" in page
+
+
+def test_a_linked_image_is_one_link(repo, site):
+    repo.commit({PAGE: "[![A map](https://example.com/map.png)](https://example.com/)\n"})
+    assert 'nofollow">[image: A map]</a></p>' in site.get(f"/memory/{PAGE}").text
 
 
 def test_lessons_have_a_page(repo, site):

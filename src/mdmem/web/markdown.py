@@ -79,7 +79,8 @@ def _safe(tokens: list[Token], path: str, places: Places) -> Iterator[Token]:
         if token.type == "image":
             label = Token("text", "", 0, content=f"[image: {token.content or 'no description'}]")
             link = Token("link_open", "a", 1, {"href": token.attrs["src"]})
-            yield from _safe([link, label, Token("link_close", "a", -1)], path, places)
+            linked = [link, label, Token("link_close", "a", -1)]
+            yield from [label] if tag else _safe(linked, path, places)
             continue
         if token.type == "link_open":
             href, wiki_link = str(token.attrs.get("href", "")), token.meta.get("link")

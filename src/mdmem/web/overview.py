@@ -87,7 +87,7 @@ def _week(
         return view.url("runs", since=first, until=last, **filters)
 
     return [
-        Figure("Runs", f"{len(runs):,}", listing()),
+        Figure("Runs", f"{len(runs):,}", listing(outcome="ran")),
         Figure("Failed", f"{failed:,}", listing(outcome="failed"), is_bad=bool(failed)),
         Figure("Slots missed", f"{misses:,}", listing(outcome=MISSED), is_bad=bool(misses)),
         *(
@@ -126,6 +126,7 @@ def _missed(view: MemoryView, status: Status, days: list[dt.date]) -> Iterator[t
     spans = [(run.routine, *span) for run in view.history.runs if (span := missed_span(run))]
     findings = (*status.findings, *status.notes)
     spans += [(e.about, e.missed.first, e.missed.last) for e in findings if e.missed]
+    seen = set[tuple[str, dt.datetime]]()  # A finding can be about slots that the ledger has too.
     start = dt.datetime.combine(days[0], dt.time(), zone) - dt.timedelta(seconds=1)
     for name, first, last in spans:
         if last.date() >= days[0] and name in routines:
@@ -133,7 +134,9 @@ def _missed(view: MemoryView, status: Status, days: list[dt.date]) -> Iterator[t
             # The ledger has the last slot only as a wall clock showed it.
             end = last.replace(tzinfo=None)
             own = (each for each in slots if first <= each and each.replace(tzinfo=None) <= end)
-            yield from ((name, each.date()) for each in own)
+            new = {(name, each) for each in own} - seen
+            seen |= new
+            yield from ((name, each.date()) for _, each in new)
 
 
 def _charts(

@@ -73,15 +73,17 @@ def runs_page(view: MemoryView, run_id: str, query: Params) -> Page:
     values = {"runs": found[pager.span], "total": len(found), "pager": pager, "cost": cost}
     is_shown = pager.number == 1 and not (any(filters.values()) or view.url.is_static)
     others = {"filters": filters, "routines": names, "running": _running(view) if is_shown else []}
-    unrecorded = (e for e in (*view.status().findings, *view.status().notes) if e.missed)
+    unrecorded = (e for e in (*view.status().findings, *view.status().notes) if e.code == "no-tick")
     misses = [each.message for each in unrecorded] if outcome == MISSED else []
     return Page("runs", "Runs", values | others | {"misses": misses})
 
 
 def _marks(run: Run) -> tuple[str, ...]:
     """Lists the choices of the filter that find a run."""
-    undone = ("undone",) if run.is_undone else ()
-    return (MISSED,) if run.reason == MISSED else (run.outcome, run.listed_outcome, *undone)
+    if run.reason == MISSED:
+        return (MISSED,)
+    others = ["undone"] * run.is_undone + ["ran"] * (run.outcome != "skipped")
+    return (run.outcome, run.listed_outcome, *others)
 
 
 def _running(view: MemoryView) -> list[str]:
@@ -145,10 +147,20 @@ def _run(view: MemoryView, run: Run) -> Page:
         "transcript": transcript,
         "shown": view.indexed(partial(_reasons, view, run)) if run.base else [],
         "advice": what_to_check(run),
-        "again": how_to_run_again(run),
+        "again": _again(view, run),
         "write_seconds": max(run.seconds - timed, 0) if run.seconds and timed else None,
     }
     return Page("run", f"{run.routine}: {run.listed_outcome}", values | _diffs(view, commits))
+
+
+def _again(view: MemoryView, run: Run) -> str:
+    """Gives the command that tries a failed run again, with its agent if the repo names none."""
+    command, config = how_to_run_again(run), view.memory.config
+    if not command or config.harness or config.command:
+        return command
+    if run.harness == "command":
+        return f"{command} --command COMMAND"
+    return f"{command} --harness {'NAME' if run.harness in (None, 'self-started') else run.harness}"
 
 
 def _diffs(view: MemoryView, commits: list[Commit]) -> dict[str, object]:

@@ -115,7 +115,7 @@ def _app(site: Site, cookie: str, token: str) -> Starlette:
         if (page, subject) == ("style.css", ""):
             return Response(STYLE.read_bytes(), 200, _HEADERS, "text/css")
         query = dict(request.query_params)
-        outcome = outcomes.pop(query.pop("outcome", ""), "")
+        outcome = outcomes.pop(query.pop("said", ""), "")
         status, html = render(site, urls, Address(page, subject, tuple(query.items())), outcome)
         return HTMLResponse(html, status, _HEADERS)
 
@@ -142,7 +142,7 @@ def _app(site: Site, cookie: str, token: str) -> Starlette:
             return HTMLResponse(render_refusal(site, urls, str(error), form["text"]), 409, _HEADERS)
         # It is kept here, so that no link can make the site say that something was done.
         outcomes[key := secrets.token_urlsafe(8)] = said
-        return RedirectResponse(urls(page, outcome=key), 303, _HEADERS)
+        return RedirectResponse(urls(page, said=key), 303, _HEADERS)
 
     return Starlette(routes=[Route("/do", act, methods=["POST"]), Route("/{path:anything}", show)])
 
