@@ -36,10 +36,10 @@ def main() -> None:
             rounds=30,
         )
         demo = seconds(lambda: call(MDMEM, "demo", cwd=home))
-    print_header("Measure", "Result", "Target")
+    print_header("Measure", "Result")
     ratio = f"{run * 1000:.0f} ms, {run / script:.1f} times the script's {script * 1000:.1f} ms"
-    print_row("`mdmem run`, with an agent that appends a line", ratio, "30 times")
-    print_row("`mdmem demo`", f"{demo:.0f} s", "30 s")
+    print_row("`mdmem run`, with an agent that appends a line", ratio)
+    print_row("`mdmem demo`", f"{demo:.0f} s")
 
 
 if __name__ == "__main__":

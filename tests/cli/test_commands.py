@@ -33,8 +33,9 @@ def test_text_may_start_with_a_dash(repo, text):
     assert text in repo.json("append", LOG, text, "--title", text)["text"]
 
 
-def test_a_path_can_be_given_from_a_subfolder(repo):
-    assert cli("-C", repo.root / "memory", "append", "log.md", "Near.").returncode == 0
+def test_a_path_can_be_given_from_a_subfolder(repo, monkeypatch):
+    monkeypatch.chdir(repo.root / "memory")
+    assert cli("append", "log.md", "Near.").returncode == 0
     assert "Near." in repo.saved(LOG)
 
 

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from mdmem.health.status import Status
     from mdmem.memory.audits import RunDetails
     from mdmem.memory.editing import OpenFile
-    from mdmem.memory.in_process.batch import Batch
+    from mdmem.memory.in_process.batch import EntryBatch
     from mdmem.memory.in_process.routine import RoutineBlock
     from mdmem.memory.inbox import Settled
     from mdmem.memory.notes import Told
@@ -110,7 +110,7 @@ class Memory:
         create_memory(folder := Path(path).expanduser().resolve(), template, files or {}, exist_ok)
         return cls(folder)
 
-    def batch(self) -> AbstractContextManager[Batch]:
+    def batch(self) -> AbstractContextManager[EntryBatch]:
         """Collects entries in a `with` block, and saves them in one commit as it ends."""
         from mdmem.memory.in_process.batch import batch
 

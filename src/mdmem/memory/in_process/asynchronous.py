@@ -22,7 +22,7 @@ from mdmem.reporting import Progress, log_warnings
 
 if TYPE_CHECKING:
     from mdmem.memory.editing import OpenFile
-    from mdmem.memory.in_process.batch import Batch
+    from mdmem.memory.in_process.batch import EntryBatch
     from mdmem.memory.in_process.routine import RoutineBlock
     from mdmem.run.ledger.entries import Run
 
@@ -126,7 +126,7 @@ class AsyncMemory:
         create = partial(Memory.create, path, template=template, files=files, exist_ok=exist_ok)
         return cls(await on_a_thread(create))
 
-    def batch(self) -> AbstractAsyncContextManager[Batch]:
+    def batch(self) -> AbstractAsyncContextManager[EntryBatch]:
         """See `Memory.batch`. The batch's own `append` is not awaited."""
         return _entered(self._memory.batch)
 

@@ -12,7 +12,7 @@ from mdmem.memory.access import access
 from mdmem.memory.appending import NewEntry, append_entries
 
 
-class Batch:
+class EntryBatch:
     """Takes the entries that are saved together when its `with` block ends."""
 
     def __init__(self) -> None:
@@ -42,9 +42,9 @@ class Batch:
 
 
 @contextmanager
-def batch(folder: Path) -> Iterator[Batch]:
+def batch(folder: Path) -> Iterator[EntryBatch]:
     """Saves all of a block's entries or, if it raises or one of them is refused, none."""
-    collected = Batch()
+    collected = EntryBatch()
     try:
         yield collected
     finally:
