@@ -1,6 +1,7 @@
 """Makes the front page, which says what waits for the owner, what happened and what it cost."""
 
 import datetime as dt
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice, takewhile
@@ -81,7 +82,7 @@ def _week(
     own = (run for run in recent if run.started and first <= run.started.date() <= last)
     runs = [each for each in own if each.outcome != "skipped" and each.reason != MISSED]
     failed, misses = sum(e.outcome == "failed" for e in runs), sum(d >= first for _, d in missed)
-    cost, and_, unknown = str(total_cost(runs)).partition(" and ")
+    cost, *unknown = re.split(r" (?=and |\()", str(total_cost(runs)))
 
     def listing(**filters: str) -> str:
         return view.url("runs", since=first, until=last, **filters)
@@ -95,7 +96,7 @@ def _week(
             for name in view.memory.config.packs
             for label, count in load_pack(name).counts(view.home, first, last).items()
         ),
-        Figure("Cost", cost, listing(), note=and_ + unknown),
+        Figure("Cost", cost, listing(), note="".join(unknown)),
     ]
 
 
