@@ -98,7 +98,10 @@ def test_it_uses_the_mcp_servers_that_the_routine_allows_but_not_to_repair(repo,
 
 
 @anthropic
-def test_it_has_a_packs_tools_and_those_that_act_are_off_in_a_repair(repo, model, harness):
+def test_it_has_a_packs_tools_and_those_that_act_are_off_in_a_repair(
+    repo, model, harness, monkeypatch
+):
+    monkeypatch.setenv("MDMEM_NOW", "2012-03-13T14:00:00Z")  # The simulated broker has prices then.
     table = f'[trading]\ntrade_log = "{LOG}"\npositions = "{STATE}"\n'
     repo.commit({"mdmem.toml": FILES["mdmem.toml"] + table})
     harness.run(repo)

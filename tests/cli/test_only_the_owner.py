@@ -84,6 +84,7 @@ def not_refused(folder, lines):
 @pytest.fixture
 def packed(tmp_path, monkeypatch):
     """A memory with both packs. No command takes this process's signals, or serves for ever."""
+    monkeypatch.setenv("MDMEM_NOW", "2012-03-13T14:00:00Z")  # The simulated broker has prices then.
     monkeypatch.setattr("signal.signal", lambda *args: None)
     monkeypatch.setattr("mdmem.schedule.serve.serve", lambda *args: None)
     monkeypatch.setattr("asyncio.run", lambda work: work.close())
