@@ -38,7 +38,9 @@ def test_a_reader_can_follow_the_page(page, home, model, inbox, request, monkeyp
         "memory", {"command": "create", "path": "/memories/tea.md", "file_text": "Plain."}
     )
     model.script = lambda prompt: [sugar if "no sugar" in prompt else note, "Done."]
-    if page.stem == "paper-trading":
+    if page.stem == "connecting":  # The simulated broker has prices then.
+        monkeypatch.setenv("MDMEM_NOW", "2012-03-13T12:00:00Z")
+    if page.stem in ("adopting", "paper-trading"):
         request.getfixturevalue("alpaca")
     if page.stem == "git":
         (home / "bin/git-crypt").symlink_to(tool("git-crypt"))

@@ -49,6 +49,7 @@ _SET = """grep -q '^harness' mdmem.toml || echo "harness = 'claude'
 $(cat mdmem.toml)" > mdmem.toml"""
 _EDITS = {
     "mdmem save --rules": _SET,
+    "mdmem doctor    # once `harness` is set": f"{_SET}; mdmem save --rules",
     "mdmem trade account": """config=$(cat mdmem.toml)
 echo "${config/'broker = "simulated"'/'broker = "alpaca"'}" > mdmem.toml; mdmem save --rules""",
 }

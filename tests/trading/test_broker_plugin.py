@@ -39,7 +39,7 @@ def test_the_example_passes_the_contract_and_trades_without_showing_its_key(tmp_
     desk = Desk.new(tmp_path / "desk", 'broker = "file"', table)
     desk.commit({"routines/buy.md": "---\nwrites: []\nmay_write: [memory/*]\n---\nBuy."})
     mdmem = ("mdmem", "-C", desk.root)
-    call(*mdmem, "append", RESEARCH, f"IBM is cheap, says {LOGIN}.")
+    call(*mdmem, "append", RESEARCH, f"Decision: BUY IBM: cheap, says {LOGIN}.")
     bought = call(*mdmem, "trade", "buy", "IBM", "10", "--reason", f"By {LOGIN}.")
     assert bought.startswith("Bought 10 IBM at $100.00.")
 
