@@ -406,11 +406,28 @@ class Storm:
             (self._sectors.get(symbol), self._gains.pop(symbol), self.alpaca.now.date())
         )
 
+    def _audit_repeat(self, body):
+        """An order that the agent repeats may go out again only once it has ended unfilled."""
+        hour = f"{self.alpaca.now.astimezone(dt.UTC):%Y-%m-%dT%H}"
+        order = (hour, body["side"], body["symbol"], str(body["qty"]))
+        same = [
+            o
+            for o in self.alpaca.sent()
+            if (o["submitted_at"][:13], o["side"], o["symbol"], o["qty"]) == order
+        ]
+        counting = [o for o in same if o["status"] in OPEN or o["filled_qty"] != "0"]
+        if len(counting) >= max(self._asked[order], 1):
+            self._fault(f"{order} was sent again, after {[o['status'] for o in counting]}")
+        elif len(same) >= max(self._asked[order], 1):
+            self.tally["orders sent again after they ended unfilled"] += 1
+
     def _audit_order(self, body):
         alpaca, symbol = self.alpaca, body["symbol"]
         self._note_trades()
         if symbol in alpaca.inactive and body["type"] != "market":  # The agent may try a sale.
             self._fault(f"an order was sent for {symbol}, which can't be traded")
+        if "stop" not in body["type"]:
+            self._audit_repeat(body)
         if body["side"] == "sell":
             if int(body["qty"]) > alpaca.holdings.get(symbol, (0, 0))[0]:
                 self._fault(f"a sale of more {symbol} than is held")
@@ -537,15 +554,3 @@ class Storm:
         )
         if abs(booked - true) > CENT * len(results):
             self._fault(f"the trade log has booked {booked}, and the trades made {true}")
-        self._audit_doubles()
-
-    def _audit_doubles(self):
-        """An order that the agent repeats after a failure is still the one order."""
-        sent = Counter(
-            (o["submitted_at"][:13], o["side"], o["symbol"], o["qty"])
-            for o in self.alpaca.sent()
-            if o["filled_qty"] != "0"  # One that was cancelled for its limit may be tried again.
-        )
-        for order, count in sent.items():
-            if count > max(self._asked[order], 1):
-                self._fault(f"{order} was sent {count} times")
