@@ -150,6 +150,16 @@ def test_ids_sources_and_headings_lead_to_their_places(repo, site):
     assert pages[5].status_code == 404
 
 
+def test_a_hit_leads_to_its_own_section_among_those_of_the_same_heading(repo, site):
+    text = "# Pets\n\n## Cat\n\n### Food\nFish.\n\n## Rabbit\n\n### Food\nParsnips.\n"
+    repo.commit({"memory/pets.md": text})
+    assert 'pets.md#h-food"' in site.get("/search?q=fish").text
+    assert 'pets.md#h-food-2"' in site.get("/search?q=parsnips").text
+    assert re.search(
+        r'id="h-food-2">Food</h4>\s*<p>Parsnips', site.get("/memory/memory/pets.md").text
+    )
+
+
 def test_a_missed_slot_counts_once(repo, monkeypatch):
     schedule(repo, daily='schedule: "30 9 * * *"')
     for time in ("03-10T09:30", "03-12T12:00"):

@@ -1,6 +1,7 @@
 """Renders untrusted markdown as HTML. Its own HTML is shown as text, and its images as links."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from urllib.parse import unquote
 
@@ -16,7 +17,7 @@ from mdmem.document.markdown.links import Link, heading_key
 from mdmem.document.words import has_unspaced
 from mdmem.errors import printable
 from mdmem.recall.text.quoting import plain
-from mdmem.web.places import Places
+from mdmem.web.places import Places, heading_anchor
 
 _WIKI_LINK = re.compile(r"!?\[\[([^\[\]\n|]{1,300})(?:\|([^\[\]\n]{0,300}))?\]\](?!\()")
 _OUTSIDE = r"(?i)https?://|mailto:"
@@ -32,11 +33,13 @@ def rendered(text: str, path: str, places: Places) -> Markup:
     head, body = text[: frontmatter_end(text)], text[frontmatter_end(text) :]
     tokens = _PARSER.parse(body)
     levels = [int(each.tag[1]) for each in tokens if each.type == "heading_open"]
+    seen = Counter[str]()
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
         if token.type in ("heading_open", "heading_close"):
             token.tag = f"h{min(int(token.tag[1]) - min(levels) + _TOP, 6)}"
             if token.nesting > 0 and following:
-                token.attrs = {"id": f"h-{heading_key(following.content)}"}
+                seen[key := heading_key(following.content)] += 1
+                token.attrs = {"id": heading_anchor(key, seen[key])}
         elif "style" in token.attrs:  # The content policy allows no style in a page.
             token.attrs = {"class": str(token.attrs["style"]).rpartition(":")[2]}
         elif token.type == "table_open":

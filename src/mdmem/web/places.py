@@ -3,11 +3,17 @@
 import re
 from collections import Counter
 
+from mdmem.document.markdown.blocks import blocks
 from mdmem.document.markdown.links import Link, heading_key
 from mdmem.recall.index.database import File, Index, sql_list
 from mdmem.web.site import MemoryView
 
 ENTRIES = 20  # On one page of a log.
+
+
+def heading_anchor(key: str, occurrence: int = 1) -> str:
+    """Names the place of a heading on its page. Headings of the same words are numbered."""
+    return f"h-{key}" if occurrence == 1 else f"h-{key}-{occurrence}"
 
 
 class Places:
@@ -20,7 +26,10 @@ class Places:
     def of_unit(self, unit: int) -> str:
         view, entry, file = self._view, self._index.entry(unit), self._index.file_of(unit)
         if file.kind != "log":
-            return f"{view.url('memory', file.path)}#h-{heading_key(entry.title)}"
+            above = "\n".join(view.memory.text(file.path).split("\n")[: entry.line - 1])
+            keys = [heading_key(each.text) for each in blocks(above) if each.shape == "heading"]
+            key = heading_key(entry.title)
+            return f"{view.url('memory', file.path)}#{heading_anchor(key, keys.count(key) + 1)}"
         newer = self._units_from()[file.path] - 1 - self._index.position_of(unit)
         return f"{view.url('memory', file.log, page=newer // ENTRIES + 1)}#e-{entry.id}"
 
@@ -44,7 +53,7 @@ class Places:
                 return self.of_unit(unit)
             if url := self.of_id(place.removeprefix("e-")):
                 return url
-        return f"{view.url('memory', path)}#h-{heading_key(place)}"
+        return f"{view.url('memory', path)}#{heading_anchor(heading_key(place))}"
 
     def naming(self, log: str, word: str) -> list[int]:
         """Lists a log's entries whose first line has a word, newest first."""

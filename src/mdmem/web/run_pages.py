@@ -141,14 +141,12 @@ def _run(view: MemoryView, run: Run) -> Page:
     # Transcripts stay on this machine, so an export has none.
     files = [] if view.url.is_static else transcript_of(view.home.repo, run.id)
     transcript = {each.name: tail(each, _TAIL) for each in files if each.name != "act.prompt"}
-    timed = sum(filter(None, (run.read_seconds, run.act_seconds, run.repair_seconds)))
     values = {
         "run": run,
         "transcript": transcript,
         "shown": view.indexed(partial(_reasons, view, run)) if run.base else [],
         "advice": what_to_check(run),
         "again": _again(view, run),
-        "write_seconds": max(run.seconds - timed, 0) if run.seconds and timed else None,
     }
     return Page("run", f"{run.routine}: {run.listed_outcome}", values | _diffs(view, commits))
 
