@@ -172,6 +172,8 @@ def test_undo_restores_state_and_pages_keeps_later_work_and_retracts_entries(rep
     done = repo.cli("undo", run.id)
     assert done.returncode == 0
     assert "Orders, messages" in done.stdout
+    marked = [row[:12] for row in repo.cli("runs").stdout.splitlines() if "ok, undone" in row]
+    assert marked == [run.id]
     assert repo.status() == []
     assert (repo.read(STATE), repo.read(PAGE)) == (
         FILES[STATE].replace("calm", "glad"),

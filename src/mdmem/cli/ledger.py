@@ -135,7 +135,7 @@ def _row(run: Run, with_cost: bool) -> list[str]:
         run.id,
         f"{run.started:%Y-%m-%d %H:%M}" if run.started else "",
         f"{run.routine} {_task_of(run)}".rstrip(),
-        run.listed_outcome,
+        f"{run.listed_outcome}, undone" if run.is_undone else run.listed_outcome,
         *([cost] if with_cost else []),
         run.headline[:100],
     ]
