@@ -192,6 +192,15 @@ def test_forgetting_a_scope_takes_its_records_and_copies(users, neighbour, is_ow
     assert scoped(users, B).append("log.md", "Back again.").body == "Back again."
 
 
+def test_forgetting_a_scope_names_the_files_that_stay(users, neighbour):
+    staying = (f"{B}/CLAUDE.md", f"{B}/scan.png")
+    assert scoped(users, B).forget(".", dry_run=True).other_files == staying
+    assert (
+        "and stay. Remove them with git, if they should not:\n  " + "\n  ".join(staying)
+        in users.cli("forget", B, "--yes").stdout
+    )
+
+
 def test_forgetting_leaves_the_same_words_in_another_scopes_records(users):
     words = "Please cancel my subscription and delete my payment card details today."
     for scope in (A, B):

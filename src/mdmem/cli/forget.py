@@ -96,6 +96,9 @@ def _what_goes(heading: str, found: Forgotten) -> str:
 def _what_stays(found: Forgotten) -> Iterator[str]:
     if subjects := sorted({e.fields["about"] for e in found.entries if "about" in e.fields}):
         yield f"An earlier fact on {listed(subjects)} becomes current again, if there is one."
+    if found.other_files:
+        heading = "These files are not memory, and stay. Remove them with git, if they should not:"
+        yield "\n  ".join([heading, *_capped(found.other_files)])
     if found.repeats:
         heading = "These repeat some of it, and stay. Forget or edit them too, if they should not:"
         yield "\n  ".join([heading, *_capped(list(map(_line, found.repeats)))])

@@ -57,6 +57,8 @@ class Forgotten:
     """The lines under `runs/` that are blanked."""
     repeats: tuple[Entry, ...]
     """The other entries that still repeat the text. They stay."""
+    other_files: tuple[str, ...] = ()
+    """The files in a forgotten folder that are not memory, such as images. They stay."""
     commit: str | None = None
     """None for a dry run, and if all was forgotten already."""
     in_checkout: tuple[str, ...] = ()
@@ -98,6 +100,10 @@ def forget(
     paths = {n: to_path(n) for n in names if re.search(r"[^\w-]", n) or memory.node(to_path(n))}
     targets = _find_targets(home, memory, [n for n in names if n not in paths], [*paths.values()])
 
+    folders = tuple(f"{path}/" for path in paths.values())
+    inside = (each for each in memory.paths() if each.startswith(folders))
+    other_files = tuple(each for each in inside if not memory.config.is_memory(each))
+
     def plan(transaction: Transaction) -> tuple[Tombstones, Erasure, Remains] | None:
         if not (new := list(_tombstones_for(transaction.tip, targets))):
             return None
@@ -112,13 +118,17 @@ def forget(
         return Tombstones(new), erasure, remains
 
     if dry_run:
-        return _describe(plan(Transaction(repo, memory.whole, WritePolicy())), scope)
+        planned = plan(Transaction(repo, memory.whole, WritePolicy()))
+        return replace(_describe(planned, scope), other_files=other_files)
     saved = save(home, plan)
     gone = Tombstones([*(saved.value[0].all if saved.value else ()), *targets.earlier.all])
     erasure, remains = saved.value[1:] if saved.value else (Erasure(), None)
     drop_local_copies(home, (gone, remains.wording) if remains else None)
     done = replace(
-        _describe(saved.value, scope), commit=saved.commit, in_checkout=_in_checkout(repo, gone)
+        _describe(saved.value, scope),
+        other_files=other_files,
+        commit=saved.commit,
+        in_checkout=_in_checkout(repo, gone),
     )
     if saved.undelivered:
         advice = "After that, the same command says how to take it out of git's history."
