@@ -1,5 +1,6 @@
 """Adds entries to logs, and tells when a key has been used already."""
 
+import datetime as dt
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -77,7 +78,8 @@ def append_entries(
 
     def plan(transaction: Transaction) -> None:
         nonlocal policy
-        drafts[:], policy = map(partial(_draft, transaction), logs, entries), transaction.policy
+        now, policy = clock.now(transaction.config.timezone), transaction.policy
+        drafts[:] = map(partial(_draft, transaction, now), logs, entries)
         places: dict[str, list[int]] = {}
         for place, (log, new) in enumerate(zip(logs, entries, strict=True)):
             if new.key is None or not transaction.is_archived(log, drafts[place].marker.id):
@@ -115,12 +117,11 @@ def append_entries(
     return results
 
 
-def _draft(transaction: Transaction, log: str, new: NewEntry) -> Draft:
+def _draft(transaction: Transaction, now: dt.datetime, log: str, new: NewEntry) -> Draft:
     day, fields = transaction.today, dict[str, str]()
     if any(each is not None for each in (new.date, *new.fields.values())):
         from mdmem.document.fields.given import checked_date, checked_fields
 
-        now = clock.now(transaction.config.timezone)
         fields = checked_fields(new.fields, now, day := checked_date(new.date, now))
     entry_id = new.id if new.key is None else key_id(log, new.key)
     if entry_id in transaction.tombstones.ids:

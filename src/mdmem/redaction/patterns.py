@@ -31,9 +31,10 @@ _PATTERNS = {
     ),
     ("akia", "asia"): _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])",
     ("aiza", "ya29."): _START + r"(?:AIza[\w-]{35,}|ya29\.[\w-]{30,})",
-    # Alpaca. An order id of the same form has a date in it.
+    # Alpaca. An order id of the same form has a date in it. Many words hold the clues, and a
+    # pattern that begins with letters is searched for much faster.
     ("pk", "ak"): (
-        rf"{_START}[PA]K{_HAS_DIGIT}(?!\w{{0,24}}20\d\d[01]\d[0-3]\d)"
+        rf"[PA]K(?<={_START}..){_HAS_DIGIT}(?!\w{{0,24}}20\d\d[01]\d[0-3]\d)"
         r"(?:[A-Z0-9]{24}|[A-Z0-9]{18})(?![A-Za-z0-9-])"
     ),
     ("xox", "xapp-"): _START + r"(?:xox[abeoprs]|xapp)-[\w-]{10,}",
@@ -73,19 +74,22 @@ _CURL = (
 _USER = r"""://([^\s/:@?#\["<>`]{0,500}+)(?=[:@])"""
 _REST_OF_URL = r"""[^\s"<>`]{0,500}"""
 _HOST = r"@(?:[\w.-]++|\[[\da-f:]+\]|\$\{?\w+\}?)(?::\d+)?(?![^/?\\,;)\]'*|.:])"
+_CLUES = ("curl", "://", *(clue for clues in (*_PATTERNS, *_PROGRAMS) for clue in clues))
 
 
 def pattern_spans(text: str, folded: str) -> Iterator[Span]:
     """Finds the secrets in `text`. `folded` is the same text in lower case."""
+    if not (held := {clue for clue in _CLUES if clue in folded}):
+        return
     for clues, pattern in _PATTERNS.items():
-        if any(clue in folded for clue in clues):
+        if not held.isdisjoint(clues):
             yield from (each.span(each.lastindex or 0) for each in regex(pattern).finditer(text))
     commands = [
         rf"\b(?:{'|'.join(names)})[^\n|;&]{{0,200}}? {option}{_ARGUMENT}"
         for names, option in _PROGRAMS.items()
-        if any(name in folded for name in names)
+        if not held.isdisjoint(names)
     ]
-    for pattern in (*commands, _CURL) if "curl" in folded else commands:
+    for pattern in (*commands, _CURL) if "curl" in held else commands:
         for found in regex(pattern).finditer(text):
             value = found[found.lastindex or 0]  # For docker, -p also publishes a port.
             if not is_placeholder(value) and not regex(r"\d+:\d").match(value):

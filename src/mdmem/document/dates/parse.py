@@ -39,8 +39,8 @@ _SHORT_MONTHS = _numbered(_OTHER_SHORT)
 
 _WORD = r"[^\W\d_]{3,10}"
 _YEAR = r"(?:19|20|21)\d\d"
-# Each spelling is compiled on first use: most logs need only the first, and most queries none.
-_ISO = rf"(?<!\d)({_YEAR})([-/._‐‑–])(\d\d?)\2(\d\d?)(?!\d)"
+_ISO = re.compile(rf"(?<!\d)({_YEAR})([-/._‐‑–])(\d\d?)\2(\d\d?)(?!\d)")
+# The other spellings are compiled on first use, since most logs need none of them.
 _CJK = rf"(?:({_YEAR}) ?[年년] ?|(?<!\d))(\d\d?) ?[月월] ?(\d\d?) ?[日일]"
 _NUMERIC = rf"(?<![\d./$-])(\d\d?)([-/.])(\d\d?)\2({_YEAR}|(?<=/)\d\d|(?<=\.\d\d\.)\d\d)(?![\d/])"
 _DAY_FIRST = (
@@ -84,9 +84,12 @@ def find_date(line: str) -> ParsedDate | None:
     return _find_date(line[:_REACH].replace("\xa0", " "))
 
 
-@lru_cache(maxsize=2048)  # A save reads each of a log's headings several times.
+@lru_cache(maxsize=8192)  # A save reads each of a log's headings several times.
 def _find_date(line: str) -> ParsedDate | None:
-    if not re.search(r"\d", line):
+    if found := _ISO.match(line):  # As nearly every heading has it.
+        if _exists(first := _iso_date(found)):
+            return first
+    elif not re.search(r"\d", line):
         return None
     iso = next((each for each in _iso_dates(line) if _exists(each)), None)
     if iso and not any(map(str.isdigit, line[: iso.start])):
@@ -96,8 +99,11 @@ def _find_date(line: str) -> ParsedDate | None:
 
 
 def _iso_dates(line: str) -> Iterator[ParsedDate]:
-    for found in re.finditer(_ISO, line):
-        yield ParsedDate(*found.span(), int(found[1]), int(found[3]), int(found[4]))
+    return map(_iso_date, _ISO.finditer(line))
+
+
+def _iso_date(found: re.Match[str]) -> ParsedDate:
+    return ParsedDate(*found.span(), int(found[1]), int(found[3]), int(found[4]))
 
 
 def _other_dates(line: str) -> Iterator[ParsedDate]:
@@ -154,7 +160,7 @@ def time_in(line: str) -> int | None:
 
 def date_in_name(path: str) -> dt.date | None:
     """Reads the day that a file is named for, as in `memory/2026-03-02-standup.md`."""
-    found = re.match(_ISO, path.rpartition("/")[2])
+    found = _ISO.match(path.rpartition("/")[2])
     try:
         return dt.date(int(found[1]), int(found[3]), int(found[4])) if found else None
     except ValueError:

@@ -36,6 +36,8 @@ def escape_body(body: str, level: int) -> str:
     comments are escaped. Closed fences and comments keep their content.
     """
     body = clean(body).replace("<!-- mdmem ", "&lt;!-- mdmem ")
+    if not _may_be_markup(body):
+        return body
     body = re.sub(GIT_MARKER, r" \g<0>", body)  # Or it would look like an unfinished merge.
     pieces, offset = [], 0
     for found in scan(body, one_entry=True):
@@ -56,6 +58,12 @@ def escape_body(body: str, level: int) -> str:
     if RULE.fullmatch(last):  # It would be taken for the separator between two entries.
         last = "\\" + last.strip()
     return "".join([*pieces, above, newline, last])
+
+
+def _may_be_markup(body: str) -> bool:
+    """Tells, quickly, whether a text has a character that any rewrite of it would need."""
+    starts = (line.lstrip()[:1] for line in body.split("\n"))
+    return any(each in body for each in "#<`~") or not set("-*_>|=").isdisjoint(starts)
 
 
 def _escape_closed_block(source: str, opener: str) -> str:

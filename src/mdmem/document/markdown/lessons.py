@@ -13,7 +13,7 @@ _PLURAL = (
 )
 _SINGULAR = r"lesson|takeaway|lección|lição|leçon|lezione|lektion|урок"
 _UNSPACED = r"教训|教訓|心得|교훈"
-_CLUE = rf"{_PLURAL}|{_SINGULAR}|learn|{_UNSPACED}"
+_CLUES = f"{_PLURAL}|{_SINGULAR}|learn|{_UNSPACED}".replace("anti[ -]?", "").split("|")
 # "Piano lessons" and "Lesson 3" are no such headings, so only a few words may qualify the noun.
 _QUALIFIER = r"(?:key|main|top|new|big(?:gest)?|important|hard|the|my|our|\w+'s|\w+ly|\d+) "
 _SEQUEL = (
@@ -41,12 +41,12 @@ def is_named_for_lessons(path: str) -> bool:
 
 def speaks_of_lessons(text: str) -> bool:
     """Tells, quickly, whether a text has a word that a heading of lessons needs."""
-    return bool(re.search(_CLUE, text.lower()))
+    return any(map(text.lower().__contains__, _CLUES))
 
 
 def find_lessons(text: str) -> list[tuple[int, int]]:
     """Gives the span of each bullet under a lesson heading, or each paragraph if it has none."""
-    if not re.search(_CLUE, text.lower()):
+    if not speaks_of_lessons(text):
         return []
     spans = (span for section in _sections(text) for span in _items(text, section))
     return [(start, end) for start, end in spans if not _is_empty(text[start:end])]

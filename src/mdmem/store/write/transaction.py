@@ -83,6 +83,8 @@ class Transaction:
         """The changed logs to which only `add` has added, which looks at the tombstones."""
         self._entries: dict[str, tuple[bytes | None, dict[str, Entry]]] = {}
         """For `find_entry`: each file's entries by id, with the bytes that they were read from."""
+        self._last_found = ""
+        """The file that `find_entry` tries first, since a batch's entries lie side by side."""
         self.report = Report()
         self.message = ""
         self.trailers = dict(policy.trailers)
@@ -101,14 +103,13 @@ class Transaction:
 
     def find_entry(self, log: str, entry_id: str) -> Entry | None:
         """Finds an entry that mdmem wrote, wherever in the log or its archive it is now."""
-        archives = (
-            path for path in reversed(self.files) if path != log == self.config.log_of(path)
-        )
-        for path in chain([log], archives):
+        candidates = chain([self._last_found, log], reversed(self.files))
+        for path in (each for each in candidates if each == log or self.config.log_of(each) == log):
             data = self.read(path)
             if path not in self._entries or self._entries[path][0] is not data:
                 self._entries[path] = data, {each.id: each for each in self.log(path).entries()}
             if found := self._entries[path][1].get(entry_id):
+                self._last_found = path
                 return replace(found, path=path)
         archive = archive_with(self.tip, log, entry_id, self._markers)
         return _entry_in(self.tip.log(archive), entry_id) if archive else None
