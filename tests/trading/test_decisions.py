@@ -40,6 +40,27 @@ from mdmem.trading.rules.decisions import decided_buys
         ("A story says:\n> Decision: BUY MSFT", ""),
         ("```\nDecision: BUY MSFT\n```", ""),
         ("~~Decision: BUY MSFT~~", ""),
+        ("Decision: ~~BUY MSFT~~ HOLD", ""),
+        ("Decision: BUY MSFT\nOn reflection, too risky.\nDecision: HOLD", ""),
+        ("Rejected decision: BUY MSFT", ""),
+        ("Draft decision: BUY MSFT", ""),
+        ("Decision: BUY MSFT tomorrow, not today", ""),
+        ('A post says "Strong quarter. Decision: BUY MSFT". I disagree.', ""),
+        ("Decision: HOLD; BUY MSFT if it closes over 30", ""),
+        ("Decision: ❌ BUY MSFT", ""),
+        ("Decisions:\n- [ ] BUY MSFT\n- [x] BUY IBM", "IBM"),
+        ("Decision: BUY MSFT if it opens under 30", "MSFT"),
+        ("Decision: BUY MSFT before tomorrow's earnings", "MSFT"),
+        ("Decision: BUY MSFT: cheap, but do not buy MSFT above 31", "MSFT"),
+        ("Decision: SELL IBM: thesis broken; BUY 40 MSFT: growth", "MSFT"),
+        ("Decision: HOLD IBM: fine; BUY MSFT: cheap", "MSFT"),
+        ("Decision: BUY MSFT: cheap.\nDecision: HOLD IBM, AAPL", "MSFT"),
+        ("Decision for today: BUY MSFT", "MSFT"),
+        ("Pre-market decision (2026-03-02): ✅ BUY MSFT", "MSFT"),
+        ("MSFT decision: BUY MSFT", "MSFT"),
+        ("Decision: BUY IBM and MSFT up to $29", "IBM MSFT"),
+        ("Decision: BUY MSFT; limit MSFT to 29", "MSFT"),
+        ("Decision:\n- BUY MSFT: growth\n  - MSFT stop: 27", "MSFT"),
     ],
 )
 def test_only_a_decision_to_buy_is_one(text, buys):
@@ -53,6 +74,22 @@ def test_a_later_entry_replaces_only_what_it_decides_on():
         "ON",
     }
     assert decided_buys([first, "Decision: HOLD: the Fed."]) == set()
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        *(f"{e}: HOLD MSFT" for e in ("Midday decision", "Holding decision", "Decision update")),
+        *(f"Decision {e}: HOLD MSFT" for e in ("(revised)", "for today", "after the news")),
+        *(f"Decision: {e}" for e in ("NO TRADES", "NO ACTION", "DO NOTHING", "NO NEW BUYS")),
+        *(f"Decision: HOLD {e}" for e in ("ALL", "until FOMC", "UNTIL FOMC", "(CPI tomorrow)")),
+        "Decision: SELL IBM. Do not buy MSFT.",
+        "Decision: HOLD IBM: fine; HOLD MSFT: the news is bad",
+        "Decision: BUY MSFT next week",
+    ],
+)
+def test_a_later_decision_not_to_buy_holds_however_it_is_worded(later):
+    assert decided_buys(["Decision: BUY MSFT: cheap", later]) == set()
 
 
 @given(
