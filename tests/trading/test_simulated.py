@@ -129,3 +129,4 @@ def test_a_split_in_the_users_prices_is_no_gain_and_no_loss(
         assert (order["quantity"], order["stop_price"]) == (shares, stop)
         assert desk.json("trade", "account")["equity"] == "100000.00"
     assert desk.json("trade", "quote", "ON")[0]["closes"] == [f"{price}.00"] * 2
+    assert desk.json("trade", "review")["week_return"] == "0.00"

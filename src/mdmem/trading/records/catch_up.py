@@ -211,5 +211,7 @@ def _after_action(
     reason = f"{action.reason} The books had {was} shares, and the broker has {event.quantity}."
     if was - event.quantity >= 1:
         reason += " It may be late, and a paper account is never adjusted. This is no loss."
-    amount = ((event.quantity - was) * price).quantize(CENT)
+    # A broker pays cash for a fraction of a share, so the equity has not lost that.
+    is_paid = event.quantity == int(action.quantity)
+    amount = (((action.quantity if is_paid else event.quantity) - was) * price).quantize(CENT)
     return replace(event, amount=amount, reason=reason)

@@ -186,7 +186,7 @@ def _append(transaction: Transaction, event: OrderEvent) -> str:
     lines = (
         f"- {name}: {value.isoformat() if name == 'time' else as_one_line(str(value))}"
         for name, value in values
-        if value
+        if value or (name == "amount" and value is not None)
     )
     run = [f"- run: {transaction.trailers[RUN]}"] if RUN in transaction.trailers else []
     what = "stop" if event.type == "stop" else event.side

@@ -201,13 +201,14 @@ class Portfolio:
     def _adjusted(self, event: OrderEvent) -> None:
         held, cost, gain, since = self.held.get(event.symbol, Holding())
         now = (event.price or Decimal(0)) * event.quantity
-        if event.amount:  # The same shares are meant, so a further action still applies.
+        is_from_action = event.amount is not None  # Then a further action still applies.
+        if event.amount:
             self.distortions.append(Transfer(event.time.date(), event.amount))
-        since = since if event.amount and held else event.time.date()
+        since = since if is_from_action and held else event.time.date()
         self._hold(event.symbol, Holding(event.quantity, now, gain, since))
         # With the same money in more shares, the old level would sell them all.
         lost = self.lost_stops.get(event.symbol)
-        if lost and not event.amount and abs(now - cost) <= cost / 20:
+        if lost and not is_from_action and abs(now - cost) <= cost / 20:
             level = lost.price * held / event.quantity
             self.lost_stops[event.symbol] = lost._replace(price=round_up(level))
         if event.level:
