@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from support.desks import Desk
 from support.manual import program
 from support.repos import FILES, LOG, PAGE, STATE, Clone, cli, wait_until
 from support.schedules import schedule, tick_at
@@ -42,17 +43,27 @@ def test_each_form_does_what_its_command_does(repo, site):
     asked, other = (repo.memory.ask(each).id for each in ("Tea?", "Milk?"))
     due = repo.memory.append(LOG, "Give notice.", due="2026-03-10").id
     assert "3 things need attention" in words(site.get("/"))
+    assert "Due today: Give notice. See it" in words(site.get("/"))
     assert f"{asked} is answered" in words(send(site, "answer", id=asked, text="Yes,\r\n<b>green"))
     send(site, "reject", id=other)
     replies = [(e.state, e.reply) for e in repo.memory.inbox(settled=True)]
     assert replies == [("answered", "Yes,\n<b>green"), ("rejected", "")]
     assert "Be brief." in words(send(site, "tell", text="Be brief.", routine="daily"))
     assert ["Be brief." in repo.memory.prompt(each) for each in ("daily", "note")] == [True, False]
-    assert "No follow-up is open" in words(send(site, "done", id=due, text="Sent."))
+    assert "No follow-up is open" in words(
+        send(site, "done", id=due, due="2026-03-10", text="Sent.")
+    )
     assert "daily is paused" in words(send(site, "pause", routine="daily"))
     assert repo.memory.status().routines[0].pause
     send(site, "resume", routine="daily")
     assert not repo.memory.status().routines[0].pause
+
+
+def test_a_form_that_is_sent_twice_closes_one_date_of_a_repeat(repo, site):
+    entry = repo.memory.append(LOG, "Water the fern.", due="2026-03-10", every="week")
+    due = re.search(r'name="due" value="(.*?)"', site.get("/due").text)[1]
+    assert [send(site, "done", id=entry.id, due=due).status_code for _ in "12"] == [200, 409]
+    assert repo.memory.due()[0].fields["due"] == "2026-03-17"
 
 
 def test_a_form_that_fails_says_why_and_keeps_the_text(repo, site):
@@ -122,7 +133,7 @@ def test_the_week_and_the_list_of_runs_add_up(repo, monkeypatch):
 def test_a_runs_page_says_why_and_leads_to_the_files_as_it_saw_them(repo, site):
     run = repo.run("add('More.'); change('Cash: 100', 'Cash: 40')")
     page = site.get(f"/runs/{run.id}")
-    for reason in ("CLAUDE.md rules", f"{STATE} state", f"Second in {LOG} newly written"):
+    for reason in ("CLAUDE.md rules", f"{STATE} state", f"Second: Quiet in {LOG} newly written"):
         assert reason in words(page)
     assert f'href="/memory/{STATE}?at={run.id}"' in page.text
     assert "Cash: 100" in site.get(f"/memory/{STATE}?at={run.id}").text
@@ -167,6 +178,31 @@ def test_a_missed_slot_counts_once(repo, monkeypatch):
     with visiting(repo.root) as site:
         assert "Slots missed 2 " in words(site.get("/"))
         assert words(site.get("/runs?outcome=missed")).count("slots were missed") == 1
+
+
+def test_the_filters_apply_to_misses_that_no_tick_has_recorded(repo, monkeypatch):
+    schedule(repo, daily='schedule: "30 9 * * *"')
+    tick_at(repo, monkeypatch, "03-10T09:30")
+    monkeypatch.setenv("MDMEM_NOW", "2026-03-13T12:00Z")
+    filters = ("routine=daily", "since=2026-03-12", "routine=note", "until=2026-03-10")
+    with visiting(repo.root) as site:
+        pages = [words(site.get(f"/runs?outcome=missed&{each}")) for each in filters]
+    assert ["Is a scheduler" in each for each in pages] == [True, True, False, False]
+
+
+def test_the_desks_page_has_the_figures_of_a_review(tmp_path, monkeypatch):
+    monkeypatch.setenv("MDMEM_NOW", "2012-06-01T09:35-04:00")
+    desk = Desk.new(tmp_path / "desk", "require_research = false")
+    desk.buy("MSFT", 100, "Cheap | growing")
+    monkeypatch.setenv("MDMEM_NOW", "2012-06-04T13:00-04:00")
+    desk.reconcile()
+    review = desk.json("trade", "review", "--from", "2012-06-01")
+    rates = [float(review[each]) for each in ("week_return", "benchmark_return")]
+    assert rates[1] != 0
+    figures = "Since 2012-06-01 {:+.2f}% Benchmark {:+.2f}%".format(*rates)
+    with visiting(desk.root) as site:
+        page = words(site.get("/pack/trading"))
+    assert (figures in page, "Cheap | growing" in page) == (True, True)
 
 
 def test_the_command_to_run_again_names_an_agent_if_the_repo_does_not(repo, site):

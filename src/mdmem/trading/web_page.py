@@ -19,6 +19,7 @@ from mdmem.trading.open import desk_for
 from mdmem.trading.records.journal import read_events
 from mdmem.trading.records.positions_file import stated_figures, stated_positions
 from mdmem.trading.records.returns import without_transfers
+from mdmem.trading.review import review_period
 from mdmem.trading.settings import read_settings
 
 _COMMITS = 1500  # About a year of the positions file.
@@ -41,15 +42,22 @@ def web_page(home: HomeBranch, memory: Snapshot) -> PackPage:
     try:
         with desk_for(DeskMemory(Access.without_run(home)), settings) as desk:
             if earned := _earned(desk, equity):
-                series["Equity"], values[f"Since {equity[0][0]}"] = earned, _change(earned)
+                series["Equity"] = earned
                 note += " The return and the chart leave out deposits and withdrawals."
             symbols, name = desk.broker.benchmark(settings.benchmark.upper())
             if benchmark := _benchmark(desk.broker, symbols, equity):
-                series["Benchmark"], values["Benchmark"] = benchmark, _change(benchmark)
+                series["Benchmark"] = benchmark
                 note += f" The benchmark is {name}."
+            review = review_period(desk, equity[0][0], equity[-1][0])
+            rates = {
+                f"Since {review.start}": review.week_return,
+                "Benchmark": review.benchmark_return,
+            }
+            values |= {label: f"{rate:+.2f}%" for label, rate in rates.items() if rate is not None}
     except MdmemError as error:
         note += f" There is no benchmark, and the chart may include deposits: {error}"
     header, rows = stated_positions(text)
+    rows = [[cell.replace("\\|", "|") for cell in row] for row in rows]
     positions = Table("Positions and stops", header, rows, "It holds nothing.", settings.trade_log)
     return PackPage(
         [
@@ -99,7 +107,3 @@ def _benchmark(broker: Broker, symbols: list[str], equity: _Curve) -> _Curve:
             for each in found if found and (found[0].date - first).days < 5 else ():
                 growth.setdefault(each.date, []).append(float(each.value / found[0].value))
     return [(day, start * fmean(values)) for day, values in sorted(growth.items())]
-
-
-def _change(curve: _Curve) -> str:
-    return f"{curve[-1][1] / curve[0][1] - 1:+.2%}"

@@ -1,8 +1,10 @@
 """Carries out the site's forms, each by the method of `Memory` that its command uses."""
 
 import shlex
+import threading
 from collections.abc import Callable
 
+from mdmem.errors import MdmemError
 from mdmem.memory.amending import in_words
 from mdmem.memory.api import Memory
 from mdmem.memory.inbox import Settled
@@ -10,6 +12,8 @@ from mdmem.web.site import Params
 
 Action = Callable[[Memory, Params], str]
 """Takes a form's fields, and says what came of it."""
+
+_CLOSING = threading.Lock()
 
 
 def _settled(done: Settled) -> str:
@@ -19,6 +23,18 @@ def _settled(done: Settled) -> str:
         f"{done.path} is forgotten. Git's history still has it: "
         f"`mdmem forget {shlex.quote(done.path or '')}` says how to take it out of that too."
     )
+
+
+def _done(memory: Memory, form: Params) -> str:
+    """Closes a follow-up. A form that is sent twice must not close its next date too."""
+    with _CLOSING:
+        due = next((each.fields["due"] for each in memory.due() if each.id == form["id"]), None)
+        if due and due != form["due"]:
+            raise MdmemError(
+                f"Nothing was changed: since that page was shown, it has moved to {due[:10]}.",
+                code="not-due",
+            )
+        return in_words(memory.done(form["id"], form["text"]), form["id"])
 
 
 def _tell(memory: Memory, form: Params) -> str:
@@ -40,7 +56,7 @@ ACTIONS: dict[str, tuple[str, Action]] = {
     "approve": ("inbox", lambda memory, form: _settled(memory.approve(form["id"]))),
     "reject": ("inbox", lambda memory, form: _settled(memory.reject(form["id"], form["text"]))),
     "tell": ("inbox", _tell),
-    "done": ("due", lambda m, form: in_words(m.done(form["id"], form["text"]), form["id"])),
+    "done": ("due", _done),
     "pause": ("", _pause),
     "resume": ("", _resume),
 }

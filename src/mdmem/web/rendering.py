@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from mdmem.errors import MdmemError, UsageError, describe_os_error, printable
+from mdmem.recall.text.summary import in_one_line
 from mdmem.run.ledger.entries import dollars
 from mdmem.run.packs.base import load_pack
 from mdmem.web import memory_pages, owner_pages, run_pages
@@ -97,5 +98,10 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters.update(
-    sentence=_sentence, when=_when, duration=_duration, amount=amount, dollars=dollars
+    sentence=_sentence,
+    when=_when,
+    duration=_duration,
+    amount=amount,
+    dollars=dollars,
+    in_one_line=in_one_line,
 )

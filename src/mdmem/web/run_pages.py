@@ -9,10 +9,11 @@ from typing import NamedTuple
 from mdmem.audit.changes import FileChange, changes_in, transcript_of
 from mdmem.audit.prompts import MISMATCH, rebuild_prompt
 from mdmem.config.model import INBOX, OWNER_NOTES
-from mdmem.errors import MdmemError, UsageError, clipped
+from mdmem.errors import MdmemError, UsageError
 from mdmem.harness.process import tail
 from mdmem.recall.context.picks import WHY, picked_ids
 from mdmem.recall.index.database import Index
+from mdmem.recall.text.summary import in_one_line
 from mdmem.run.ledger.entries import Run, Selection
 from mdmem.run.ledger.spending import total_cost
 from mdmem.run.notify.message import how_to_run_again, what_to_check
@@ -73,9 +74,19 @@ def runs_page(view: MemoryView, run_id: str, query: Params) -> Page:
     values = {"runs": found[pager.span], "total": len(found), "pager": pager, "cost": cost}
     is_shown = pager.number == 1 and not (any(filters.values()) or view.url.is_static)
     others = {"filters": filters, "routines": names, "running": _running(view) if is_shown else []}
-    unrecorded = (e for e in (*view.status().findings, *view.status().notes) if e.code == "no-tick")
-    misses = [each.message for each in unrecorded] if outcome == MISSED else []
+    misses = _unrecorded_misses(view, selection) if outcome == MISSED else []
     return Page("runs", "Runs", values | others | {"misses": misses})
+
+
+def _unrecorded_misses(view: MemoryView, wanted: Selection) -> list[str]:
+    """Describes the missed slots that no tick has yet put in the ledger."""
+    status, zone, found = view.status(), view.memory.config.timezone, []
+    for each in (*status.findings, *status.notes):
+        if each.code == "no-tick" and each.missed and wanted.routine in (None, each.about):
+            first, last = (e.astimezone(zone).date() for e in (each.missed.first, each.missed.last))
+            if (wanted.since or last) <= last and first <= (wanted.until or first):
+                found.append(each.message)
+    return found
 
 
 def _marks(run: Run) -> tuple[str, ...]:
@@ -182,7 +193,7 @@ def _reasons(view: MemoryView, run: Run, index: Index) -> list[Shown]:
     for reason, entry_id in picked_ids(run.picked or ""):
         if units := index.with_id(entry_id):
             entry, path = index.entry(units[0]), index.file_of(units[0]).log
-            title = clipped(" ".join((entry.title or entry.body).split()), 80)
+            title = in_one_line(entry, 80).rstrip(".")
             found.append(Shown(path, title or entry_id, places.of_id(entry_id), WHY[reason]))
         else:
             title = (
