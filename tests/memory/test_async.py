@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -81,3 +82,20 @@ def test_a_cancelled_routine_is_recorded_and_frees_its_locks(repo, is_in_block):
     assert [each.reason for each in repo.memory.runs()] == ["interrupted"]
     assert "So far." in repo.saved(LOG) or not is_in_block
     assert repo.run("add('Next.')").outcome == "ok"
+
+
+def test_a_run_waits_for_the_calls_that_were_cancelled_in_it(repo):
+    async def main():
+        async with (await AsyncMemory.open(repo.root)).routine("note") as run:
+            tool = next(each for each in await run.memory.tools() if each.__name__ == "append")
+            adding = [tool if n % 2 else run.memory.append for n in range(40)]
+            calls = [asyncio.create_task(add(LOG, f"Line {n}.")) for n, add in enumerate(adding)]
+            await asyncio.sleep(0)
+            for each in calls:
+                each.cancel()
+        return run.result
+
+    result = asyncio.run(main())
+    assert (result.outcome, result.wrote, repo.saved(LOG).count("Line ")) == ("ok", (LOG,), 40)
+    assert repo.git("rev-parse", "main").strip() == result.commit
+    assert list(Path.home().glob(".local/state/mdmem/*/workspace")) == []

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from mdmem.config.model import FORGOTTEN
 from mdmem.config.scope import narrower
 from mdmem.errors import MdmemError, UndeliveredError, UsageError, from_os_error
+from mdmem.memory.calls import ENDED, begin_call
 from mdmem.memory.scoping import SCOPE, path_in_scope
 from mdmem.paths import repo_path
 from mdmem.reporting import Progress, Reporter, silent
@@ -256,11 +257,12 @@ def access(start: Path, progress: Progress = silent, *, in_scope: bool = False) 
     """
     reporter = Reporter(progress)
     with explaining_os_errors(), ExitStack() as stack:
+        stack.callback(begin_call(start))
         if run := enclosing_run(start):
             repo = stack.enter_context(Repo(run.origin, reporter=reporter))
             opened = Access(start, run.workspace, repo, run.run_id)
         elif start.name == "workspace" and not start.parent.exists():
-            raise MdmemError("The run has ended, so its memory is closed.", code="run-ended")
+            raise MdmemError(ENDED, code="run-ended")
         else:
             repo = stack.enter_context(Repo(start, reporter=reporter))
             opened = Access(start, repo.root, repo, named_run(repo.state_dir))

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from mdmem.config.model import Kind
 from mdmem.config.scope import GivenScope
 from mdmem.memory.api import AnyPath, Memory
+from mdmem.memory.calls import begin_call
 from mdmem.reporting import Progress, log_warnings
 
 if TYPE_CHECKING:
@@ -33,9 +34,16 @@ T = TypeVar("T")
 _THREADS = ThreadPoolExecutor(32, "mdmem")
 
 
-async def on_a_thread(call: Callable[[], T], threads: Executor = _THREADS) -> T:
-    """Awaits a call. If that is cancelled, the call still ends, and an error of its is logged."""
+async def on_a_thread(
+    call: Callable[[], T], threads: Executor = _THREADS, *, on: Memory | None = None
+) -> T:
+    """Awaits a call. If that is cancelled, the call still ends, and an error of its is logged.
+
+    If it is `on` a run's memory, the run waits for it, even while it waits for a thread.
+    """
+    end_call = begin_call(on._folder if on else None)
     work = threads.submit(copy_context().run, call)
+    work.add_done_callback(lambda _: end_call())
     try:
         return await asyncio.shield(asyncio.wrap_future(work))
     except asyncio.CancelledError:
@@ -53,7 +61,7 @@ def _awaitable(
 ) -> Callable[Concatenate[AsyncMemory, P], Coroutine[Any, Any, T]]:
     @wraps(method)
     async def call(self: AsyncMemory, /, *args: P.args, **options: P.kwargs) -> T:
-        return await on_a_thread(partial(method, self._memory, *args, **options))
+        return await on_a_thread(partial(method, self._memory, *args, **options), on=self._memory)
 
     return call
 
@@ -150,7 +158,7 @@ class AsyncMemory:
         def awaitable(tool: Callable[..., str]) -> Callable[..., Awaitable[str]]:
             @wraps(tool)
             async def call(*values: object, **named: object) -> str:
-                return await on_a_thread(partial(tool, *values, **named))
+                return await on_a_thread(partial(tool, *values, **named), on=self._memory)
 
             return call
 

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 from mdmem.errors import MdmemError, NotStartedError
 from mdmem.harness.turn import Failure
 from mdmem.memory.access import access
+from mdmem.memory.calls import counting_calls
 from mdmem.reporting import Progress
 from mdmem.routines.parse import load_routine
 from mdmem.run.failures import RunFailedError
@@ -73,7 +74,7 @@ def as_agent(
         home, memory = opened.home, opened.sync().snapshot
         request = RunRequest(force=force, in_process=True)
         run = new_run(home, memory, load_routine(memory, name), None, request)
-        with recoverable(run.saver):
+        with recoverable(run.saver), counting_calls(Path(run.saver.state.workspace)) as calls:
             try:
                 block = _begin(run, read_phase(run, memory, request).prompt, open_memory)
             except RunFailedError as error:
@@ -84,6 +85,7 @@ def as_agent(
                     yield block
                 except BaseException as error:  # The caller's own, which is not to be reworded.
                     raised = error
+                calls.close()
                 result = block._result = _end(run, block, raised)
             clear_up(run.saver, result)
         flush_queue(home.repo)
