@@ -117,6 +117,8 @@ def test_a_query_ranks_within_its_namespace(store):
         asyncio.run(store.aput(("users", user), key, {"text": text}))
     found = store.search(("users", "u1"), query='any "sugar"?')
     assert [(each.key, each.score) for each in found] == [("b", 1), ("a", None)]
+    found = store.search(("users", "u1"), query="which key was updated")
+    assert [each.score for each in found] == [None, None]
 
 
 def test_secrets_are_redacted_and_other_values_than_json_refused(repo, store, monkeypatch):
@@ -144,3 +146,11 @@ def test_a_graph_remembers_in_a_scope(repo):
         return graph.invoke({})["count"]
 
     assert [visit(each) for each in "aaba"] == [1, 2, 1, 3]
+
+
+@pytest.mark.parametrize("folder", ["kv", "memory/users/a/kv"])
+def test_the_stores_folder_may_start_at_the_scope(repo, folder):
+    from mdmem.langgraph import MdmemStore
+
+    MdmemStore(Memory.open(repo.root, scope="memory/users/a"), folder=folder).put(("n",), "k", {})
+    assert (repo.root / "memory/users/a/kv/n/k.item.md").exists()

@@ -19,6 +19,7 @@ from langgraph.store.base import (
 
 from mdmem import clock
 from mdmem.config.scope import parse_scope, safe_name
+from mdmem.document.markdown.frontmatter import frontmatter_end
 from mdmem.errors import UsageError
 from mdmem.langgraph.matching import meets, passes
 from mdmem.langgraph.pages import from_page, to_page
@@ -29,7 +30,7 @@ from mdmem.memory.scoping import confined_to
 from mdmem.recall.search.find import search
 from mdmem.recall.search.query import without_quotes
 from mdmem.redaction.redact import redact
-from mdmem.store.files.base import FileSet, as_text
+from mdmem.store.files.base import FileSet, WithConfig, as_text
 from mdmem.store.git.scoped import within
 from mdmem.store.write.policy import refusal_to_rewrite
 from mdmem.store.write.transaction import Transaction
@@ -46,7 +47,9 @@ class MdmemStore(BaseStore):
 
     def __init__(self, memory: Memory, *, folder: str | None = None) -> None:
         self._memory = memory
-        self._folder = parse_scope(folder or f"{memory.scope or 'memory'}/store")
+        given = parse_scope(folder or ("store" if memory.scope else "memory/store"))
+        is_from_the_top = not memory.scope or given.split("/")[0] == memory.scope.split("/")[0]
+        self._folder = given if is_from_the_top else f"{memory.scope}/{given}"
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         memory, ops = self._memory, list(ops)
@@ -58,7 +61,7 @@ class MdmemStore(BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await on_a_thread(partial(self.batch, list(ops)))
+        return await on_a_thread(partial(self.batch, list(ops)), on=self._memory)
 
     def _folder_of(self, namespace: tuple[str, ...]) -> str:
         return "/".join([self._folder, *map(safe_name, namespace)])
@@ -87,6 +90,18 @@ def _pages(files: FileSet) -> list[str]:
     return [p for p in files.paths() if p.endswith(_ENDING) and files.config.is_memory(p)]
 
 
+class _Values(WithConfig):
+    """Shows the items without their frontmatter, whose words and dates a query is not to match."""
+
+    def __init__(self, files: FileSet) -> None:
+        super().__init__(files, files.config)
+        self.scope = f"{files.scope}/*"  # No scope has this name, so it gets an index of its own.
+
+    def read(self, path: str) -> bytes | None:
+        text = self._files.text_if_any(path) or ""
+        return text[frontmatter_end(text) :].encode(errors="replace")
+
+
 def _search(opened: Access, files: FileSet, op: SearchOp) -> list[SearchItem]:
     """Lists the items by namespace and age. Those that match a query come first, best first."""
     items = {path: item for path in _pages(files) if (item := _item(path, files.read(path)))}
@@ -95,7 +110,9 @@ def _search(opened: Access, files: FileSet, op: SearchOp) -> list[SearchItem]:
     scores: dict[str, float] = {}
     if op.query and paths:
         query, progress = without_quotes(op.query), opened.reporter.progress
-        for hit in search(opened.cache, files, query, _RANKED, (None, None, None), progress):
+        for hit in search(
+            opened.cache, _Values(files), query, _RANKED, (None, None, None), progress
+        ):
             scores.setdefault(hit.path, 1 / (len(scores) + 1))
     paths.sort(key=lambda p: (-scores.get(p, 0), items[p].namespace, items[p].created_at, p))
     page = ((items[path], scores.get(path)) for path in paths[op.offset : op.offset + op.limit])
