@@ -2,6 +2,7 @@
 
 import inspect
 import subprocess
+import uuid
 
 import pytest
 from hypothesis import given
@@ -18,6 +19,7 @@ USERS = {
     "mdmem.toml": FILES["mdmem.toml"]
     + '"memory/users/*/log.md" = "log"\n"memory/users/*/now.md" = "state"\n',
     "routines/each.md": '---\nwrites: ["memory/users/*/log.md"]\n---\nTake a note.\n',
+    "routines/pills.md": f"---\nscope: {B}  # Hers.\n---\nRemind her of the insulin.\n",
     f"{A}/now.md": "Takes no sugar.\n",
     f"{B}/now.md": "Takes insulin.\n",
     f"{B}/insulin-plan.md": "# Plan\n\nTakes insulin at noon.\n",
@@ -161,7 +163,7 @@ def test_a_routines_scope_confines_its_workspace_and_its_commands(users, neighbo
     assert (run.scope, run.wrote) == (A, (f"{A}/log.md",))
     assert run.kept_out == (f"memory/stray.md: it is outside the scope {A}",)
     assert "insulin" not in users.memory.prompt("mine") + users.memory.context(routine="mine").text
-    assert "outside the scope" in said(scoped(users, B).prompt, "mine")
+    assert "There is no routine" in said(scoped(users, B).prompt, "mine")
     assert f"writes {LOG}, which is outside" in said(scoped(users).prompt, "note")
 
 
@@ -181,7 +183,7 @@ def test_the_budget_counts_one_scopes_state(users):
 
 @pytest.mark.parametrize("is_owner", [True, False])
 def test_forgetting_a_scope_takes_its_records_and_copies(users, neighbour, is_owner):
-    users.git("rm", "-q", f"{B}/scan.png", f"{B}/CLAUDE.md"), users.commit({})
+    users.git("rm", "-q", "routines/pills.md", f"{B}/scan.png", f"{B}/CLAUDE.md"), users.commit({})
     scoped(users).append("log.md", "Tea.")
     assert scoped(users, B).search("insulin")
     users.memory.forget(B) if is_owner else scoped(users, B).forget(".")
@@ -190,6 +192,12 @@ def test_forgetting_a_scope_takes_its_records_and_copies(users, neighbour, is_ow
     assert (scoped(users, B).runs(), len(users.memory.runs())) == ([], 1)
     assert [each.body for each in scoped(users).entries("log.md")] == ["Tea."]
     assert scoped(users, B).append("log.md", "Back again.").body == "Back again."
+
+
+def test_a_routine_of_one_scope_is_hidden_from_the_others(users):
+    assert "insulin" in scoped(users, B).show("routines/pills.md")
+    assert "insulin" not in said(lambda: scoped(users).show("routines/pills.md"))
+    assert "pills" not in said(lambda: scoped(users).prompt("pill"))
 
 
 def test_forgetting_a_scope_names_the_files_that_stay(users, neighbour):
@@ -223,6 +231,23 @@ def test_a_begun_run_takes_in_no_call_of_another_scope(users, scope):
     users.memory.append(f"{A}/log.md", "The agent's.")
     run = users.memory.finish()
     assert (run.outcome, run.wrote, run.record, run.kept_out) == ("ok", (f"{A}/log.md",), (), ())
+
+
+def test_a_begun_run_keeps_no_copy_of_another_scopes_file(users):
+    (memory := scoped(users)).begin("each")
+    (users.root / B / "typed.md").write_text("Insulin at six.\n")
+    memory.append("log.md", "Tea.")
+    assert memory.finish().wrote == (f"{A}/log.md",)
+    assert list((users.root / ".git").rglob("typed.md")) == []
+    assert users.read(f"{B}/typed.md") == "Insulin at six.\n"
+
+
+def test_a_number_or_a_uuid_is_an_id():
+    given = (42, uuid.UUID(int=1))
+    assert [parse_scope(("u", each)) for each in given] == [f"u/{each}" for each in given]
+    for each in (None, True, "", object()):
+        with pytest.raises(UsageError):
+            parse_scope(("u", each))
 
 
 def test_a_block_has_its_routines_scope_and_proposes_its_edits(users):

@@ -8,8 +8,8 @@ from mdmem.config.model import OWN_LOGS, Config
 from mdmem.errors import UsageError
 from mdmem.paths import is_glob, is_safe
 
-GivenScope = str | os.PathLike[str] | tuple[str, str]
-"""A folder, or a folder and any text that is to name one folder in it."""
+GivenScope = str | os.PathLike[str] | tuple[str, object]
+"""A folder, or a folder and an id that is to name one folder in it: text, a number or a UUID."""
 
 SCOPE_FIELD = r"(?m)^- scope: (.*?)\r?$"
 """The line by which a run's entry, or an item of the inbox, names its scope."""
@@ -20,18 +20,24 @@ _UNFIT = re.compile(r"[\\*?<]|  |(?:^|/) | (?:/|$)|(?:^|/)archive(?:/|$)|[^/]{20
 
 def parse_scope(given: GivenScope) -> str:
     """Gives a scope as a path within the memory, or raises."""
-    if isinstance(given, tuple) and [*map(type, given)] == [str, str] and given[1]:
-        return f"{parse_scope(given[0])}/{safe_name(given[1])}"
+    if isinstance(given, tuple) and len(given) == 2 and _is_id(given[1]):
+        return f"{parse_scope(given[0])}/{safe_name(str(given[1]))}"
     scope = os.fspath(given).removeprefix("./") if isinstance(given, str | os.PathLike) else ""
     is_fit = is_safe(scope) and scope.isprintable() and not _UNFIT.search(scope)
     if not is_fit or is_inside(scope.lower(), OWN_LOGS[:-1]):
         raise UsageError(
             f"{given!r:.200} can't be a scope. Name a folder of the memory, such as "
             "memory/users/u42, with no `..`, wildcard or final slash. From Python, "
-            'scope=("memory/users", user_id) takes any id that is not empty.',
+            'scope=("memory/users", user_id) takes any text that is not empty, an int or a UUID.',
             code="bad-scope",
         )
     return scope
+
+
+def _is_id(given: object) -> bool:
+    from uuid import UUID
+
+    return given != "" and isinstance(given, str | int | UUID) and not isinstance(given, bool)
 
 
 def safe_name(text: str) -> str:

@@ -125,6 +125,8 @@ def write_phase(
             return saved.value
         # After a crash here, recovery refuses the same files, and copies them.
         root, refused = Path(state.workspace), saved.report.refused_paths
+        if state.is_self_started:  # The checkout keeps them, and they may be another user's.
+            refused = refused - {e.path for e in saved.report.refused if e.code == "out-of-scope"}
         saver.home.reporter.warn(*keep_copies(root, refused, saver.folder.kept_out))
         saver.source.after_last_save(saved, crashed=crashed)
         run = replace(saved.value, commit=saved.commit)

@@ -7,6 +7,7 @@ from functools import cached_property
 from mdmem.config.model import FORGOTTEN, INBOX, LEDGER, OWN_LOGS, is_own_log
 from mdmem.config.scope import SCOPE_FIELD, is_inside, is_shared, narrower, shared_places
 from mdmem.document.entry import Entry
+from mdmem.document.markdown.frontmatter import properties
 from mdmem.store.git.objects import FOLDER, TreeEntry
 from mdmem.store.git.snapshot import Snapshot
 
@@ -35,7 +36,18 @@ class _ScopedSnapshot(Snapshot):
 
     def _has(self, path: str) -> bool:
         is_own = is_inside(path, self._folder) or is_inside(path, OWN_LOGS[:-1])
-        return is_own or is_shared(self.whole.config_or_default(), path)
+        config = self.whole.config_or_default()
+        return is_own or (is_shared(config, path) and not self._is_anothers_routine(path))
+
+    def _is_anothers_routine(self, path: str) -> bool:
+        """Tells whether a file is a routine whose own `scope` lies elsewhere."""
+        if not is_inside(path, self.whole.config_or_default().routines.folder):
+            return False
+        named = (
+            e.partition(" #")[0].strip("\"' ").removeprefix("./")
+            for e in properties(self.whole.text_if_any(path) or "", "scope")
+        )
+        return any(not (is_inside(e, self._folder) or is_inside(self._folder, e)) for e in named)
 
     @cached_property
     def nodes(self) -> dict[str, TreeEntry]:
