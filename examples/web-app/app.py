@@ -4,6 +4,7 @@ It takes the user's id from the address. A real app takes it from its sign-in.
 """
 
 import os
+import textwrap
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -31,7 +32,8 @@ async def chat(request: Request) -> JSONResponse:
     """Saves a message, and answers with the earlier ones that a model should be given with it."""
     memory, message = await memory_of(request), (await request.body()).decode(errors="replace")
     recalled = await memory.search(message, plain=True, limit=3)
-    await memory.append("chat.md", message)
+    # In a quotation, a line such as "Until: 2020-01-01" is the user's text, and not a field.
+    await memory.append("chat.md", textwrap.indent(message, "> "))
     return JSONResponse({"recalled": [each.body for each in recalled]})
 
 

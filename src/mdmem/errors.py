@@ -132,3 +132,10 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     if not known:
         return "There are none yet."
     return f"Choose from: {', '.join(known[:20])}{', …' if len(known) > 20 else ''}."
+
+
+def require_text(given: object, what: str) -> None:
+    """Refuses a caller's value that is not a string, such as a model's empty answer, None."""
+    if not isinstance(given, str):
+        message = f"{what} has to be a string, and not {type(given).__name__}."
+        raise UsageError(message, code="bad-arguments")

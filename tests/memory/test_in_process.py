@@ -129,6 +129,21 @@ def test_the_tools_are_plain_typed_functions(repo):
     assert tools["append"](LOG, "By a tool.", title="Hi").startswith("Saved")
     assert "By a tool." in tools["search"](query="tool")
     assert tools["append"](STATE, "No log.").startswith("Error: Can't add")
+    assert tools["append"](LOG, None).startswith("Error: The tool append takes file, text")
+    assert "By a tool." in tools["search"]("tool", limit="3")
+
+
+@pytest.mark.parametrize("given", [None, 5, b"Tea."])
+def test_what_is_not_text_is_refused_by_name(repo, given):
+    for call in (lambda: repo.memory.append(LOG, given), lambda: repo.memory.search(given)):
+        with pytest.raises(MdmemError, match=f"string, and not {type(given).__name__}"):
+            call()
+
+
+def test_a_page_of_figures_alone_is_no_listing(repo):
+    with repo.memory.edit("memory/counts.md") as file:
+        file.text = "1\n2\n3\n"
+    assert repo.saved("memory/counts.md") == "1\n2\n3\n"
 
 
 def test_a_routines_deny_holds_for_its_tools(repo):

@@ -41,10 +41,12 @@ def test_it_remembers_each_user():
                 list(pool.map(send, drinks, [f"I drink {each}." for each in drinks.values()]))
             for user, drink in drinks.items():
                 assert send(user, 'What do I "like" to drink?') == {
-                    "recalled": [f"I drink {drink}."]
+                    "recalled": [f"> I drink {drink}."]
                 }
             assert send("u1") == {"forgotten": 2}
             assert send("u1", "Tea?") == {"recalled": []}
+            send("u2", "Until: 2020-01-01\nI lived in Rome.")
+            assert send("u2", "Rome?") == {"recalled": ["> Until: 2020-01-01\n> I lived in Rome."]}
             assert send("U1", "Coffee?") == {"recalled": ["I drink coffee."]}
         finally:
             server.terminate()

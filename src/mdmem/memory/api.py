@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mdmem.config.scope import GivenScope, parse_scope
-from mdmem.errors import MdmemError, UsageError
+from mdmem.errors import MdmemError, UsageError, require_text
 from mdmem.memory.access import access
 from mdmem.memory.reading import reading, refuse_inner_folder
 from mdmem.memory.scoping import SCOPE, confined_to, confining_its_methods
@@ -304,6 +304,7 @@ class Memory:
         from mdmem.recall.search.find import LOOSENED, search
         from mdmem.recall.search.query import without_quotes
 
+        require_text(query, "A query")
         _check_limit(limit, "entry")
         limit, query = min(limit, 10**7), without_quotes(query) if plain else query
         with reading(self._folder, at, in_scope=True) as reader:

@@ -12,7 +12,7 @@ from mdmem.config.lessons import may_have_lessons
 from mdmem.document.entry import Entry, Marker, normalize_whitespace, without_markers
 from mdmem.document.log.format import Draft
 from mdmem.document.log.insert import Addition
-from mdmem.errors import MdmemError, UndeliveredError, listed
+from mdmem.errors import MdmemError, UndeliveredError, listed, require_text
 from mdmem.memory.access import Access
 from mdmem.reporting import log_warnings
 from mdmem.store.write.policy import WritePolicy
@@ -72,6 +72,8 @@ def append_entries(
     opened: Access, entries: Sequence[NewEntry], *, queue_if_blocked: bool = True
 ) -> list[Appended]:
     """Adds all the entries in one commit, or raises and adds none."""
+    for each in (text for new in entries for text in (new.text, new.title)):
+        require_text(each, "An entry's text or title")
     paths = {given: opened.path(given) for given in {each.path for each in entries}}
     logs, drafts, added = [paths[each.path] for each in entries], list[Draft](), set[int]()
     policy = WritePolicy()

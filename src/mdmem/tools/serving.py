@@ -46,7 +46,8 @@ def as_functions(folder: Path) -> list[Callable[..., str]]:
 
         def call(*values: object, **named: object) -> str:
             try:
-                return bound(**signature.bind(*values, **named).arguments)
+                given = dict(zip(signature.parameters, values, strict=False)) | named
+                return bound(**_checked(tool, given, strict=False))
             except MdmemError as error:
                 return f"Error: {error}"
 
@@ -97,8 +98,15 @@ def call_by_name(folder: Path, name: str, arguments: object) -> str:
         raise UsageError(
             f"There is no tool {name!r} now. {did_you_mean(name, tools)}", code="unknown-tool"
         )
-    function = tools[name].function
-    _, *parameters = inspect.signature(function, eval_str=True).parameters.values()
+    with using_tool(name):
+        checked = _checked(tools[name], arguments)
+        return answer_with_warnings(partial(tools[name].function, folder, **checked))
+
+
+def _checked(tool: Tool, arguments: object, *, strict: bool = True) -> dict[str, object]:
+    """Checks a model's arguments by the tool's types. Unless `strict`, "3" passes for 3."""
+    name = tool.name
+    _, *parameters = inspect.signature(tool.function, eval_str=True).parameters.values()
     fields = [
         (
             each.name,
@@ -109,12 +117,10 @@ def call_by_name(folder: Path, name: str, arguments: object) -> str:
     ]
     shape = msgspec.defstruct(name, fields, kw_only=True, forbid_unknown_fields=True)
     try:
-        checked = msgspec.structs.asdict(msgspec.convert(arguments, shape))
-    except (msgspec.ValidationError, UnicodeError):
+        return msgspec.structs.asdict(msgspec.convert(arguments, shape, strict=strict))
+    except (msgspec.ValidationError, UnicodeError) as error:
         names = ", ".join(each.name for each in parameters) or "no arguments"
-        raise UsageError(f"The tool {name} takes {names}.", code="bad-arguments") from None
-    with using_tool(name):
-        return answer_with_warnings(partial(function, folder, **checked))
+        raise UsageError(f"The tool {name} takes {names}. {error}.", code="bad-arguments") from None
 
 
 def _call_or_forward(tool: Tool, folder: Path, arguments: Mapping[str, object]) -> str:

@@ -129,4 +129,6 @@ def _is_listing(lines: list[str]) -> bool:
     steps = sum(int(later[1]) == int(first[1]) + 1 for first, later in pairwise(found))
     is_padded = found[0][0].startswith(" ") and found[0][2] in ("\t", "→")
     has_markdown = any(re.match(r"#+ |[-*] |$", each[3]) for each in found)
+    if not any(each[3] for each in found):  # Figures alone number nothing.
+        return False
     return steps >= (len(found) - 1) * 0.8 and (is_padded or has_markdown)
