@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from mdmem.config.model import FORGOTTEN
 from mdmem.config.scope import narrower
 from mdmem.errors import MdmemError, UndeliveredError, UsageError, from_os_error
-from mdmem.memory.calls import ENDED, begin_call
+from mdmem.memory.in_process.calls import ENDED, begin_call
 from mdmem.memory.scoping import SCOPE, path_in_scope
 from mdmem.paths import repo_path
 from mdmem.reporting import Progress, Reporter, silent

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from mdmem.config.model import Kind
 from mdmem.config.scope import GivenScope
 from mdmem.memory.api import AnyPath, Memory
-from mdmem.memory.calls import begin_call
+from mdmem.memory.in_process.calls import begin_call
 from mdmem.reporting import Progress, log_warnings
 
 if TYPE_CHECKING:

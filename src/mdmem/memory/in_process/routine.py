@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from mdmem.errors import MdmemError, NotStartedError
 from mdmem.harness.turn import Failure
 from mdmem.memory.access import access
-from mdmem.memory.calls import counting_calls
+from mdmem.memory.in_process.calls import counting_calls
 from mdmem.reporting import Progress
 from mdmem.routines.parse import load_routine
 from mdmem.run.failures import RunFailedError
