@@ -87,6 +87,7 @@ def test_a_deposit_after_the_close_is_no_drawdown(desk, alpaca):
 
 def test_the_desks_page_takes_no_deposit_for_a_gain(desk, alpaca, monkeypatch):
     desk.cli("trade", "reconcile")
+    alpaca.equities[alpaca.now.date()] = alpaca.equity()
     alpaca.now += dt.timedelta(days=1)
     monkeypatch.setenv("MDMEM_NOW", alpaca.now.isoformat())
     alpaca.transfer(alpaca.now.date(), 100_000)
