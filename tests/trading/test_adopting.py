@@ -6,6 +6,8 @@ from decimal import Decimal
 import pytest
 
 from mdmem import Memory
+from mdmem.trading.adopting.report import _limits
+from mdmem.trading.settings import TradingSettings
 
 from support.repos import Clone, Hub
 
@@ -225,3 +227,16 @@ def test_a_run_that_is_passed_the_keys_goes_on_and_says_so(desk):
     desk.commit({"routines/own.md": "---\npass_env: [ALPACA_API_KEY]\n---\nTrade.\n"})
     desk.run('mdmem("append", "memory/trade_log.md", "Nothing.")', "own")
     assert "no guardrail holds it" in desk.saved("runs/ledger.md")
+
+
+@pytest.mark.parametrize(
+    ("strategy", "said"),
+    [
+        ("Hold 4 stocks, at most 12% each.", 'has "at most 12% each"'),
+        ("Aim for 8% per stock. Max 12% per stock.", 'has "Max 12% per stock" and "8% per stock"'),
+        ("Stay small.", "look for this one"),
+    ],
+)
+def test_the_report_sets_the_strategys_own_size_beside_the_limit(strategy, said):
+    rows = _limits(TradingSettings(), strategy).splitlines()
+    assert said in next(each for each in rows if "max_position_percent" in each)

@@ -17,7 +17,10 @@ from mdmem.trading.settings import TradingSettings
 LIMITS = {
     "max_positions": r"(?:max\w*|at most|up to)\W+[\d–-]+ (?:\w+ )?positions|max\w* positions\W+\d",
     "max_trades_per_week": r"\d+ (?:new )?(?:trades|buys)(?: per | a |/)week",
-    "max_position_percent": r"\d+% (?:of \w+ )?per (?:position|stock)|position size\W+\d+%",
+    "max_position_percent": (
+        r"(?:\b(?:max\w*|at most|up to)\W+)?\d+% (?:of \w+ )?per (?:position|stock)"
+        r"|\b(?:max\w*|at most|up to)\W+\d+% each|position (?:size|cost)\W+\d+%"
+    ),
     "stop_percent": r"\d+% trailing stop|trailing stop\W+\d+%",
     "cut_percent": r"\bcut\b.{0,40}\d+%",
 }
@@ -143,8 +146,10 @@ def _first_reconcile(held: list[StatedHolding], rules: TradingSettings) -> Itera
 def _limits(settings: TradingSettings, strategy: str) -> str:
     rows = []
     for key, form in LIMITS.items():
-        found = re.search(form, re.sub(r"[*`]", "", strategy), re.IGNORECASE)
-        said = f'# the strategy has "{found[0]}"' if found else ""
+        found = re.findall(form, re.sub(r"[*`]", "", strategy), re.IGNORECASE)
+        by_figures = {tuple(re.findall(r"\d+", each)): f'"{each}"' for each in reversed(found)}
+        quoted = " and ".join([*by_figures.values()][-2:])
+        said = f"# the strategy has {quoted}" if found else "# look for this one in the strategy"
         rows.append([f"  {key} = {getattr(settings, key)}", said])
     if settings.require_research:
         rows.append(["  require_research = true", "# a buy needs a line `Decision: BUY SYMBOL`"])
