@@ -2,7 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdmem.trading.rules.decisions import decided_buys
+from mdmem.trading.rules.decisions import read_decisions
+
+
+def decided_buys(entries):
+    return read_decisions(entries, held=["AAPL"]).buys
 
 
 @pytest.mark.parametrize(
@@ -49,6 +53,19 @@ from mdmem.trading.rules.decisions import decided_buys
         ("Decision: HOLD; BUY MSFT if it closes over 30", ""),
         ("Decision: ❌ BUY MSFT", ""),
         ("Decisions:\n- [ ] BUY MSFT\n- [x] BUY IBM", "IBM"),
+        ("Decision: BUY MSFT: tomorrow, after the Fed; not today.", ""),
+        ("Decision: BUY MSFT for tomorrow's open", ""),
+        ("Decision: BUY MSFT\nDecision: HOLD: MSFT cut guidance, and nothing else qualifies.", ""),
+        ("Decision: BUY MSFT\nDecision: HOLD: keep existing positions, no new buys.", ""),
+        ("Decision: BUY MSFT\nDecision: HOLD: AAPL, its thesis is intact.", "MSFT"),
+        ("Decision: BUY MSFT\nDecision: HOLD current positions: all is well", "MSFT"),
+        ("Decision: BUY MSFT\nDecision: HOLD IBM (thesis intact; stop unchanged)", "MSFT"),
+        ("Decision: BUY MSFT\nDecision: No sells today.\nDecision: SELL NOW: weak", "MSFT"),
+        ("Decision: BUY MSFT\nDecision rationale: MSFT has a clean base.", "MSFT"),
+        ("Decision: BUY MSFT\n- Fed decision: no change is expected", "MSFT"),
+        ("Decision: BUY MSFT: growth. Do not buy MSFT on a gap above $35.", "MSFT"),
+        ("Decision: BUY MSFT (earnings next week) at Friday's open: growth", "MSFT"),
+        ("Decision: BUY MSFT\nDecision: SELL IBM to fund MSFT", "MSFT"),
         ("Decision: BUY MSFT if it opens under 30", "MSFT"),
         ("Decision: BUY MSFT before tomorrow's earnings", "MSFT"),
         ("Decision: BUY MSFT: cheap, but do not buy MSFT above 31", "MSFT"),
@@ -86,10 +103,24 @@ def test_a_later_entry_replaces_only_what_it_decides_on():
         "Decision: SELL IBM. Do not buy MSFT.",
         "Decision: HOLD IBM: fine; HOLD MSFT: the news is bad",
         "Decision: BUY MSFT next week",
+        "Decision: SELL IBM: it is weak. The MSFT buy is cancelled.",
+        "Decision (supersedes the earlier entry): HOLD: guidance was cut",
+        *(f"{e} Decision: HOLD MSFT" for e in ("Update:", "Update —", "⚠️")),
+        "Earlier decision: BUY MSFT. Revised decision: HOLD",
+        "Decision: HOLD IBM: fine. No new buys today.",
     ],
 )
 def test_a_later_decision_not_to_buy_holds_however_it_is_worded(later):
     assert decided_buys(["Decision: BUY MSFT: cheap", later]) == set()
+
+
+@pytest.mark.parametrize(
+    "later",
+    ["Decision: BUY IBM instead of MSFT", "Decision: BUY IBM, not MSFT", "Final decision: BUY IBM"],
+)
+def test_one_buy_can_take_the_place_of_another(later):
+    decided = read_decisions(["Decision: BUY MSFT", later])
+    assert (decided.buys, decided.taken_back) == ({"IBM"}, {"MSFT": later.partition(": ")[2]})
 
 
 @given(

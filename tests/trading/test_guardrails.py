@@ -251,3 +251,10 @@ def test_no_run_changes_the_prices_that_the_owner_keeps_among_the_memory(desk):
     desk.set('prices = "memory/prices"')
     run = desk.run("add('2026-03-11,1\\n', 'memory/prices/ibm.csv')", "free")
     assert "prices are the owner's" in run.kept_out[0]
+
+
+def test_a_refusal_quotes_the_words_that_took_the_decision_back(desk):
+    desk.set("require_research = true")
+    for decision in ("BUY IBM: cheap", "HOLD: the news is bad"):
+        desk.memory.append(RESEARCH, f"Decision: {decision}")
+    assert 'decision to buy IBM, with "HOLD: the news is bad"' in str(refusal(desk, "IBM", 1))

@@ -16,7 +16,7 @@ from mdmem.trading.records.recorder import JournalChangedError, LeaseNeededError
 from mdmem.trading.rules import guardrails
 from mdmem.trading.rules.guardrails import Buy, GuardrailError
 from mdmem.trading.rules.room import Room
-from mdmem.trading.settings import TradingSettings, check_kind
+from mdmem.trading.settings import check_kind
 
 
 def buy(session: OrderSession, asked: Buy, approval: Approval | None = None) -> Order | OrderEvent:
@@ -49,7 +49,7 @@ def _try_to_buy(session: OrderSession, asked: Buy, approval: Approval | None) ->
     room = Room(recorder.state, recorder.portfolio, rules, broker.price)
     asked = approval.buy_at(price, rules) if approval else asked
     limit = guardrails.checked_limit(asked, price, room, rules)
-    check: Callable[[Transaction], None] = partial(_check_research, symbol, rules)
+    check: Callable[[Transaction], None] = partial(_check_research, symbol, session)
     if approval:
         check = partial(approval.settle, check)
     elif rules.approve_above is not None and session.has_owner:
@@ -76,12 +76,13 @@ def _check_buying_allowed(session: OrderSession) -> None:
         raise GuardrailError("order_lock", f"The lock on {min(lost)} was lost.")
 
 
-def _check_research(symbol: str, rules: TradingSettings, transaction: Transaction) -> None:
+def _check_research(symbol: str, session: OrderSession, transaction: Transaction) -> None:
     """Checks the research on the commit being made, so that it is saved with the buy."""
-    if not rules.require_research:
+    if not (rules := session.settings).require_research:
         return
     log = transaction.log(rules.research_log) if transaction.read(rules.research_log) else None
     entries = [each.entry for each in log.oldest_first] if log else []
     taken_back = {each.amends for each in entries if each.status in (WITHDRAWN, UNDONE)}
     today = (e for e in entries if e.date == transaction.today and e.id not in taken_back)
-    guardrails.check_research(symbol, [without_markers(each.text) for each in today], rules)
+    texts = [without_markers(each.text) for each in today]
+    guardrails.check_research(symbol, texts, session.recorder.state.positions, rules)

@@ -4,25 +4,11 @@ The reading errs on the safe side: only clear words allow a buy, and doubtful on
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 
-_LABEL = re.compile(
-    r"(?i)(?:^[-+#\s\d.)]*|[.!?] +)(?P<before>(?:[a-z'’-]+ ){0,2})decisions?"
-    r"(?:(?P<after> ?\([^)]{0,40}\)|(?: [\w'’-]+){1,3}?) ?:| *(?::|[–—-] |$))"
-)
-_WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
-# With one of these words, a label is of another day's decision, or of one that was not taken.
-_NOT_IN_FORCE = re.compile(
-    r"(?i)\b(?:yesterday|tomorrow|previous|prior|last|next|earlier|old|no|rejected|withdrawn"
-    rf"|cancell?ed|superseded|alternative|example|{_WEEKDAY}(?=['’]s))\b"
-)
-_OVERRULING = re.compile(r"(?i)\b(?:final|revised|updated?|new|corrected)\b")
-# A label with any other word, such as "Draft decision", allows no buy.
-_FIRM = re.compile(
-    r"(?i:today(?:['’]s)?|the|my|our|for|of|on|at|as|day|daily|made|trad(?:e|es|ing)|investment|buy"
-    r"|portfolio|entry|pre|market|premarket|open|morning|midday|intraday|afternoon|am|pm)|[A-Z.]{1,6}"
-)
+from mdmem.trading.rules.decision_labels import WEEKDAY, Decision, decisions_in
+
 _SYMBOL = r"\(?\$?\b([A-Z][A-Z0-9]*(?:[./-][A-Z]\b)?)(?![\w&'’])\)?"
 _ITEM = rf"(?:\d[\d,]* (?:shares (?:of )?|x )?)?{_SYMBOL}"
 # A further symbol counts only if no sentence of its own follows, as in "BUY A, B is too dear".
@@ -33,152 +19,146 @@ _FURTHER = (
 _SYMBOLS = rf"(?P<symbols>{_ITEM}(?:{_FURTHER})*)"
 _BULLET = r"(?:\[[xX]\]|[-+•→✓✔✅🟢\ufe0f(\[\"“' ])*"  # Not a cross, nor an empty box.
 _BUY = re.compile(rf"{_BULLET}(?i:buy) +{_SYMBOLS}(?!.*\?)")
-_NOT_TODAY = re.compile(
-    rf"(?i)\b(?:tomorrow|later|never|maybe|next (?:week|month)|not (?:today|yet|now)|{_WEEKDAY})\b"
+_EXPLANATION = re.compile(r"(?i)\b(?:because|since|as|before|ahead|for(?! tomorrow)|with|given)\b")
+_PUT_OFF = re.compile(
+    rf"(?i)\b(?:tomorrow|later|never|maybe|next (?:week|month)|(?:on|next) {WEEKDAY}(?!['’]))\b"
 )
+_NOT_TODAY = re.compile(r"(?i)\bnot (?:today|yet|now)(?=$|[.;,)])")
 _CONDITION = re.compile(r"(?i)\b(?:if|when|once|unless)\b")
-_EXPLANATION = re.compile(r"(?i)\b(?:because|since|as|before|ahead|for|with|given)\b")
-_HOLDS = r"hold|skip|wait|pass|stay|stand|sit|cash|flat|none|no|nothing|do not|don['’]t"
-_GENERAL_HOLD = re.compile(rf"(?i)\W*(?:do )?(?:{_HOLDS})\b")
-_HOLD_OF = re.compile(rf"\W*(?i:(?:{_HOLDS})(?: buy| on| off on)?) +(?!\(\w+ ){_ITEM}")
-_DO_NOT_BUY = re.compile(
-    rf"(?i:(?:\bnot|n['’]t|\bno|\bnever) buy(?:ing)?) +{_SYMBOLS}"
-    r"(?! (?:above|over|beyond|at|if|unless)\b)"
+_HOLD = re.compile(
+    r"\W*(?i:(?:do )?(?:hold|skip|wait|pass|stay|stand|sit|cash|flat|none|nothing|don['’]t|not"
+    r"|no(?! (?:sell|sale|exit)))\b(?: buy| on| off on)?)"
+    rf"(?: +{_ITEM})?"
 )
-_A_TERM = re.compile(r"(?i)\b(?:limit|stop|target|size|entry|thesis)\b")
-_THE_REST = re.compile(r"(?i)\b(?:rest|others?|else|remain\w+|existing)\b")
-# Words that a writer puts in capitals. A few are symbols too, and are then taken for "everything".
-_WORDS = frozenset(
-    [
-        "BUY",
-        "BUYS",
-        "SELL",
-        "HOLD",
-        "NO",
-        "NOT",
-        "DO",
-        "WAIT",
-        "SKIP",
-        "PASS",
-        "TRADE",
-        "I",
+# In capitals after HOLD, these name no stock. A few are symbols too, but all is then held.
+_WORDS = {
+    *[
         "ALL",
         "ANY",
         "AND",
         "AT",
         "BOTH",
+        "BUY",
+        "BUYS",
         "CASH",
         "FOR",
         "NEW",
-        "NOW",
         "OFF",
-        "ON",
         "THE",
         "TILL",
         "TODAY",
+        "TRADE",
         "UNTIL",
     ]
-)
+}
 _LONGEST_SYMBOL = 5
+_VERBS = {"BUY", "SELL", "HOLD", "NO", "NOT", "DO", "WAIT", "SKIP", "PASS", "TRADE", "I"}
+_CLEAR_VERB = re.compile(r"\W*(?:HOLD|SELL|SKIP|WAIT|PASS|NO|DO)\b")
+# A reason orders nothing, but may rule out one stock or all. A cap on the price rules out none.
+_RULED_OUT = re.compile(
+    rf"(?:(?i:(?:\bnot|n['’]t|\bno|\bnever) buy(?:ing)?|instead of|rather than)|, not) +{_SYMBOLS}"
+    r"(?=$|[.,;:)]| (?:today|now|yet|after|any ?more|because)\b)"
+)
+_CANCELLED = re.compile(
+    rf"(?P<symbols>{_SYMBOL})(?: buy)? is (?:cancell?ed|dropped|off)(?:$|[.;,])"
+)
+_NO_BUYS = re.compile(
+    r"(?i)\bno (?:new |more )?(?:buys?|buying|trades|entries)(?: today)?(?:$|[.;,])"
+)
+_A_TERM = re.compile(r"(?i)\b(?:limit|stop|target|size|entry|thesis)\b")
+_THE_REST = re.compile(
+    r"(?i)\b(?:the rest|other(?:s|wise)?|(?:every|any)thing else|positions?|holdings)\b"
+)
 _REASON = re.compile(r":| [–—-] |\. ")
 
 
-class _Decision(NamedTuple):
-    """Holds what stands under one label."""
+@dataclass
+class Decided:
+    """Holds what a day's decisions add up to."""
 
-    lines: list[str]
-    is_firm: bool
-    """Whether its label lets it allow a buy."""
-    overrules: bool
-    """Whether its label says that it replaces those above it in its entry."""
+    buys: set[str] = field(default_factory=set)
+    taken_back: dict[str, str] = field(default_factory=dict)
+    """For a symbol that was to be bought: the words that say otherwise."""
 
 
-def decided_buys(entries: Iterable[str]) -> set[str]:
-    """Gives the symbols that are to be bought after these entries of one day, oldest first.
+@dataclass
+class _Orders:
+    """Holds what one decision says."""
 
-    A later decision on a symbol replaces an earlier one. One that names none, as a plain `HOLD`
-    does, replaces them all, unless it is about "the rest" of its own entry.
+    buys: set[str] = field(default_factory=set)
+    ruled_out: set[str] = field(default_factory=set)
+    holds_all: bool = False
+
+
+def read_decisions(entries: Iterable[str], held: Collection[str] = ()) -> Decided:
+    """Reads one day's entries, oldest first, of a desk that has positions in `held`.
+
+    A later decision on a symbol replaces an earlier one, and a plain `HOLD` replaces them all. One
+    that is only about the positions, or "the rest", leaves the buys of its own entry alone.
     """
-    buys: set[str] = set()
+    decided = Decided()
     for text in entries:
         own: set[str] = set()
-        for decision in _decisions(text):
-            added, dropped, holds_all = _read(decision)
-            is_about_the_rest = _THE_REST.search(" ".join(decision.lines))
-            if holds_all and (decision.overrules or not (is_about_the_rest or added)):
-                own = set()
-            own = (own | added) - dropped
-            buys = set() if holds_all else buys - dropped
-        buys |= own
-    return buys
+        for decision in decisions_in(text):
+            orders, words = _read(decision), " ".join(decision.lines)
+            gone = set(orders.ruled_out)
+            if orders.holds_all or (decision.overrules and orders.buys):
+                gone |= decided.buys - own - orders.buys
+            if orders.holds_all and not orders.buys:
+                spares = not decision.overrules and _is_about_others(words, held)
+                gone |= own & _named(words) - set(held) if spares else own
+            decided.taken_back |= dict.fromkeys(gone & (decided.buys | orders.buys), words)
+            own, decided.buys = (own | orders.buys) - gone, (decided.buys | orders.buys) - gone
+    return decided
 
 
-def _read(decision: _Decision) -> tuple[set[str], set[str], bool]:
-    """Gives the buys that a decision allows, those that it takes back, and whether it holds all."""
-    added, dropped, holds_all = set[str](), set[str](), False
-    for clause in (each for line in decision.lines for each in _clauses(line)):
-        if found := _BUY.match(clause):
-            terms = _EXPLANATION.split(clause[found.end() :])[0]
-            is_put_off = _NOT_TODAY.search(terms) or (holds_all and _CONDITION.search(terms))
-            symbols = re.findall(_SYMBOL, found["symbols"])
-            (dropped if is_put_off else added).update(symbols if decision.is_firm else ())
-        elif _is_general_hold(clause):
-            holds_all = True
-        elif not (added and _A_TERM.search(clause)):  # As in "BUY MSFT; MSFT stop 27".
-            dropped |= (named := _named(clause))
-            holds_all |= not named
-    for found in _DO_NOT_BUY.finditer(" ".join(decision.lines)):  # A reason can say that too.
-        dropped.update(re.findall(_SYMBOL, found["symbols"]))
-    return added, dropped, holds_all
+def _is_about_others(words: str, held: Collection[str]) -> bool:
+    has_others = _THE_REST.search(words) or not _named(words).isdisjoint(held)
+    return bool(has_others) and not _NO_BUYS.search(words)
 
 
-def _named(clause: str) -> set[str]:
-    found = set(re.findall(_SYMBOL, clause)) - _WORDS
-    return {each for each in found if len(each) <= _LONGEST_SYMBOL or not each.isalpha()}
+def _read(decision: Decision) -> _Orders:
+    orders = _Orders()
+    for line in decision.lines:
+        is_not_today = _NOT_TODAY.search(line)
+        for clause in _clauses(line):
+            if found := _BUY.match(clause):
+                terms = _EXPLANATION.split(clause[found.end() :])[0]
+                symbols = re.findall(_SYMBOL, found["symbols"]) if decision.is_firm else []
+                is_hedged = orders.holds_all and _CONDITION.search(terms)
+                orders.buys.update(symbols)
+                if is_hedged or _PUT_OFF.search(terms) or is_not_today:
+                    orders.ruled_out.update(symbols)
+            elif not (decision.is_firm or _CLEAR_VERB.match(clause)):
+                continue  # As under "Decision rationale:".
+            elif _is_plain_hold(clause):
+                orders.holds_all = True
+            elif not (orders.buys and _A_TERM.search(clause)):  # As in "BUY MSFT; MSFT stop 27".
+                orders.ruled_out |= _named(re.split(r" to (?:fund|buy|make room)", clause)[0])
+        for found in (*_RULED_OUT.finditer(line), *_CANCELLED.finditer(line)):
+            orders.ruled_out.update(re.findall(_SYMBOL, found["symbols"]))
+        orders.holds_all |= bool(_NO_BUYS.search(line))
+    return orders
 
 
-def _is_general_hold(clause: str) -> bool:
+def _named(words: str) -> set[str]:
+    return set(re.findall(_SYMBOL, words)) - _VERBS
+
+
+def _is_plain_hold(clause: str) -> bool:
     """Tells `HOLD until FOMC` from `HOLD MSFT`: a symbol comes straight after the verb."""
-    of = _HOLD_OF.match(clause)
-    return bool(_GENERAL_HOLD.match(clause)) and not (of and _named(of[1]))
+    if not (found := _HOLD.match(clause)):
+        return False
+    return not found[1] or found[1] in _WORDS or len(found[1].split(".")[0]) > _LONGEST_SYMBOL
 
 
 def _clauses(line: str) -> list[str]:
-    """Splits a decision into its orders. Its reason may name other stocks, and orders nothing."""
-    line = re.sub(r"(?i)^\W*trade\W+(?=buy|sell)", "", line)
-    has_one_reason = _is_general_hold(_REASON.split(line, maxsplit=1)[0])
+    """Splits a decision into its orders, without their reasons and their remarks in brackets."""
+    line = re.sub(r"(?i)^\W*trade\W+(?=buy|sell)| \((?=[^()]* )[^()]*\)", "", line)
+    has_one_reason = _is_plain_hold(_REASON.split(line, maxsplit=1)[0])
     parts = [line] if has_one_reason else re.split(r"; (?=(?:BUY|SELL|HOLD) [\dA-Z$., ]+:)", line)
     orders = (_REASON.split(each, maxsplit=1)[0] for each in parts)
     clauses = (
         c for each in orders for c in re.split(r";|(?:,| and) (?=(?:BUY|SELL|HOLD)\b)", each)
     )
     return [each.strip() for each in clauses if each.strip()]
-
-
-def _decisions(text: str) -> Iterator[_Decision]:
-    """Yields what follows each label: the rest of its line, or else the next lines."""
-    lines = [" ".join(re.sub(r"[*_`]", "", e).split()) for e in _own_words(text).splitlines()]
-    for number, line in enumerate(lines):
-        if not (label := _LABEL.search(line)):
-            continue
-        words = f"{label['before']} {label['after'] or ''}"
-        if _NOT_IN_FORCE.search(words):
-            continue
-        others = re.findall(r"[^\W\d][\w'’.]*", _OVERRULING.sub("", words))
-        rest = line[label.end() :].strip()
-        said = [rest] if rest else list(_listed(lines[number + 1 : number + 40]))
-        yield _Decision(said, all(map(_FIRM.fullmatch, others)), bool(_OVERRULING.search(words)))
-
-
-def _own_words(text: str) -> str:
-    """Takes out code, quotations, comments and what is struck out."""
-    text = re.sub(r"(?ms)^ *(```|~~~).*?(?:^ *\1|\Z)|^ *>[^\n]*|<!--.*?-->|~~[^~\n]+~~", "", text)
-    return re.sub(r'["“][^"“”\n]*["”]', lambda q: "" if "decision" in q[0].lower() else q[0], text)
-
-
-def _listed(lines: list[str]) -> Iterator[str]:
-    """Yields the first line that has text, and the items or orders that follow it."""
-    for index, each in enumerate(filter(None, lines)):
-        if index and not re.match(r"[-+] |\d+[.)] |(?:BUY|SELL|HOLD)\b", each):
-            break
-        yield re.sub(r"^\d+[.)] ", "", each)

@@ -1,13 +1,13 @@
 """Checks a buy against the guardrails. None of them applies to a sale."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from mdmem.errors import MdmemError
+from mdmem.errors import MdmemError, clipped
 from mdmem.trading.brokers.base import dollars, format_price, round_down, round_up
 from mdmem.trading.records.broker_state import IN_FLIGHT, BrokerState, monday_of
-from mdmem.trading.rules.decisions import decided_buys
+from mdmem.trading.rules.decisions import read_decisions
 from mdmem.trading.rules.room import Room
 from mdmem.trading.settings import TradingSettings
 
@@ -68,19 +68,23 @@ def with_margin(price: Decimal) -> Decimal:
     return round_up(price * _MARGIN)
 
 
-def check_research(symbol: str, entries: Sequence[str], rules: TradingSettings) -> None:
+def check_research(
+    symbol: str, entries: Sequence[str], held: Collection[str], rules: TradingSettings
+) -> None:
     """Refuses a buy unless today's `entries`, oldest first, have decided on it."""
-    if rules.require_research and symbol not in (decided := decided_buys(entries)):
-        found = (
-            f"decides to buy only {', '.join(sorted(decided))}"
-            if decided
-            else "decides to buy nothing"
-        )
-        raise GuardrailError(
-            "require_research",
-            f"Today's research in {rules.research_log} {found if entries else 'is missing'}. A buy "
-            f"needs a line `Decision: BUY {symbol}: reason` there, that no later entry takes back.",
-        )
+    if not rules.require_research or symbol in (decided := read_decisions(entries, held)).buys:
+        return
+    if words := decided.taken_back.get(symbol):
+        found = f'takes back the decision to buy {symbol}, with "{clipped(words, 160)}"'
+    elif decided.buys:
+        found = f"decides to buy only {', '.join(sorted(decided.buys))}"
+    else:
+        found = "decides to buy nothing" if entries else "is missing"
+    raise GuardrailError(
+        "require_research",
+        f"Today's research in {rules.research_log} {found}. A buy needs a line "
+        f"`Decision: BUY {symbol}: reason` there, that no later decision takes back.",
+    )
 
 
 _Refusals = Iterator[GuardrailError]
