@@ -99,3 +99,18 @@ def test_a_run_waits_for_the_calls_that_were_cancelled_in_it(repo):
     assert (result.outcome, result.wrote, repo.saved(LOG).count("Line ")) == ("ok", (LOG,), 40)
     assert repo.git("rev-parse", "main").strip() == result.commit
     assert list(Path.home().glob(".local/state/mdmem/*/workspace")) == []
+
+
+def test_a_run_ends_though_other_tasks_keep_calling_it(repo):
+    async def keep_reading(memory):
+        while True:
+            await memory.entries(LOG)
+
+    async def main():
+        async with (await AsyncMemory.open(repo.root)).routine("note") as run:
+            readers = [asyncio.create_task(keep_reading(run.memory)) for _ in range(8)]
+            await run.memory.append(LOG, "Done.")
+        return run.result, await asyncio.gather(*readers, return_exceptions=True)
+
+    result, errors = asyncio.run(asyncio.wait_for(main(), 100))
+    assert (result.outcome, {each.code for each in errors}) == ("ok", {"run-ended"})

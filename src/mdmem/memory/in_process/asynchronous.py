@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from mdmem.config.model import Kind
 from mdmem.config.scope import GivenScope
 from mdmem.memory.api import AnyPath, Memory
-from mdmem.memory.in_process.calls import begin_call
+from mdmem.memory.in_process.calls import IS_COUNTED, begin_call
 from mdmem.reporting import Progress, log_warnings
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ async def on_a_thread(
     If it is `on` a run's memory, the run waits for it, even while it waits for a thread.
     """
     end_call = begin_call(on._folder if on else None)
-    work = threads.submit(copy_context().run, call)
+    (context := copy_context()).run(IS_COUNTED.set, on is not None)
+    work = threads.submit(context.run, call)
     work.add_done_callback(lambda _: end_call())
     try:
         return await asyncio.shield(asyncio.wrap_future(work))

@@ -3,11 +3,14 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from mdmem.errors import MdmemError
 
 ENDED = "The run has ended, so its memory is closed."
+IS_COUNTED = ContextVar("is_counted", default=False)
+"""Whether the code in hand is part of a call that was counted before it got a thread."""
 
 _GRACE = 120  # Seconds. An `edit` block that is never left must not hold the run for ever.
 _open: dict[Path, "OpenCalls"] = {}
@@ -22,7 +25,7 @@ class OpenCalls:
 
     def begin(self) -> None:
         with self._changed:
-            if self._is_closing and not self._count:
+            if self._is_closing and not IS_COUNTED.get():
                 raise MdmemError(ENDED, code="run-ended")
             self._count += 1
 
@@ -32,7 +35,7 @@ class OpenCalls:
             self._changed.notify_all()
 
     def close(self) -> None:
-        """Waits until no call is under way, and refuses any after that."""
+        """Refuses new calls, and waits for those that are under way."""
         with self._changed:
             self._is_closing = True
             self._changed.wait_for(lambda: not self._count, _GRACE)

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from mdmem.errors import MdmemError, NotStartedError
 from mdmem.harness.turn import Failure
 from mdmem.memory.access import access
-from mdmem.memory.in_process.calls import counting_calls
+from mdmem.memory.in_process.calls import OpenCalls, counting_calls
 from mdmem.reporting import Progress
 from mdmem.routines.parse import load_routine
 from mdmem.run.failures import RunFailedError
@@ -85,8 +85,7 @@ def as_agent(
                     yield block
                 except BaseException as error:  # The caller's own, which is not to be reworded.
                     raised = error
-                calls.close()
-                result = block._result = _end(run, block, raised)
+                result = block._result = _end(run, block, raised, calls)
             clear_up(run.saver, result)
         flush_queue(home.repo)
         notice_repeats(home, result.wrote, result.scope)
@@ -108,9 +107,12 @@ def _begin(
     return RoutineBlock(state.id, prompt, workspace, open_memory(workspace, state.run.scope))
 
 
-def _end(run: ActiveRun, block: RoutineBlock[M], raised: BaseException | None) -> Run:
+def _end(
+    run: ActiveRun, block: RoutineBlock[M], raised: BaseException | None, calls: OpenCalls
+) -> Run:
     state, routine, message = run.saver.state, run.routine, str(block.message or "")
     seconds = round(run.seconds() - (state.run.read_seconds or 0), 2)
+    calls.close()
     cost = _dollars(block.cost)
     state.run = replace(
         state.run,
