@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mdmem import MdmemError, Memory, UsageError
+from mdmem.redaction.redact import redact
 from mdmem.testing.model import ToolCall
 
 from support.manual import ROOT, follow
@@ -16,6 +17,7 @@ from support.repos import Clone
 
 pytestmark = pytest.mark.extras
 
+NOW = "2026-03-02T08:00:00+00:00"
 LABELS = st.sampled_from(["a", "A", "users", "archive", "é/ b", "*x"])
 NAMESPACES = st.lists(LABELS, min_size=1, max_size=3).map(tuple)
 KEYS = st.sampled_from(["k", "K", "claude", "../x", "a\nb", "", "長" * 300])
@@ -67,10 +69,16 @@ def test_the_recipes_run(model, monkeypatch):
 @settings(max_examples=40)
 @given(st.data())
 def test_the_store_answers_as_langgraphs_own_does(data):
-    from langgraph.store.base import GetOp, PutOp
+    from langgraph.store.base import GetOp, Item, PutOp
     from langgraph.store.memory import InMemoryStore
 
     from mdmem.langgraph import MdmemStore
+    from mdmem.langgraph.pages import to_page
+
+    def has_no_secret(value):
+        """Hypothesis also draws words of the source, such as "PASS", whose value is redacted."""
+        page = to_page(Item(value=value, key="k", namespace=(), created_at=NOW, updated_at=NOW))
+        return redact(page, ()) == page
 
     def plain(item):
         return item and (item.namespace, item.key, item.value)
@@ -78,7 +86,8 @@ def test_the_store_answers_as_langgraphs_own_does(data):
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = MdmemStore(Clone.create(Path(folder, "repo")).memory), InMemoryStore()
         places = data.draw(st.lists(st.tuples(NAMESPACES, KEYS), min_size=1, max_size=6))
-        puts = st.builds(lambda p, v: PutOp(*p, v), st.sampled_from(places), VALUES | st.none())
+        values = VALUES.filter(has_no_secret) | st.none()
+        puts = st.builds(lambda p, v: PutOp(*p, v), st.sampled_from(places), values)
         gets = [GetOp(*each) for each in places]
         for _ in range(3):
             ops = [*data.draw(st.lists(puts, min_size=1, max_size=5)), *gets]
@@ -119,6 +128,8 @@ def test_a_query_ranks_within_its_namespace(store):
     assert [(each.key, each.score) for each in found] == [("b", 1), ("a", None)]
     found = store.search(("users", "u1"), query="which key was updated")
     assert [each.score for each in found] == [None, None]
+    store.put(("users", "u1"), "d", {"notes": [{"text": "Allergies:\npeanuts"}]})
+    assert store.search(("users", "u1"), query="peanuts")[0].key == "d"
 
 
 def test_secrets_are_redacted_and_other_values_than_json_refused(repo, store, monkeypatch):

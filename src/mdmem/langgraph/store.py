@@ -2,8 +2,9 @@
 
 import datetime as dt
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from langgraph.store.base import (
     BaseStore,
@@ -19,7 +20,6 @@ from langgraph.store.base import (
 
 from mdmem import clock
 from mdmem.config.scope import parse_scope, safe_name
-from mdmem.document.markdown.frontmatter import frontmatter_end
 from mdmem.errors import UsageError
 from mdmem.langgraph.matching import meets, passes
 from mdmem.langgraph.pages import from_page, to_page
@@ -91,15 +91,23 @@ def _pages(files: FileSet) -> list[str]:
 
 
 class _Values(WithConfig):
-    """Shows the items without their frontmatter, whose words and dates a query is not to match."""
+    """Shows each item as the words of its value, without frontmatter or JSON's escapes."""
 
     def __init__(self, files: FileSet) -> None:
         super().__init__(files, files.config)
         self.scope = f"{files.scope}/*"  # No scope has this name, so it gets an index of its own.
 
     def read(self, path: str) -> bytes | None:
-        text = self._files.text_if_any(path) or ""
-        return text[frontmatter_end(text) :].encode(errors="replace")
+        item = _item(path, self._files.read(path)) if path.endswith(_ENDING) else None
+        return " ".join(_words_in(item.value) if item else ()).encode(errors="replace")
+
+
+def _words_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in chain(*value.items()) if isinstance(value, dict) else value:
+            yield from _words_in(each)
+    else:
+        yield from str(value).replace("<!--", "").split()
 
 
 def _search(opened: Access, files: FileSet, op: SearchOp) -> list[SearchItem]:
