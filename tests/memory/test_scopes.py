@@ -198,6 +198,13 @@ def test_a_routine_of_one_scope_is_hidden_from_the_others(users):
     assert "insulin" in scoped(users, B).show("routines/pills.md")
     assert "insulin" not in said(lambda: scoped(users).show("routines/pills.md"))
     assert "pills" not in said(lambda: scoped(users).prompt("pill"))
+    users.memory.tell("Her dose is 12 units.", routine="pills")
+    prompts = (
+        scoped(users).prompt("each"),
+        scoped(users).context().text,
+        users.memory.prompt("pills"),
+    )
+    assert ["12 units" in each for each in prompts] == [False, False, True]
 
 
 def test_forgetting_a_scope_names_the_files_that_stay(users, neighbour):

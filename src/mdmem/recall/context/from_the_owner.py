@@ -42,8 +42,10 @@ def notes_for(memory: FileSet, routine: str | None, today: dt.date) -> str:
 
     def holds(note: OwnerNote) -> bool:
         named = [routine_named(memory, each) for each in note.routines]
-        # A note to a routine whose name is mistyped is better shown to all than to none.
-        return (note.until or today) >= today and (not named or None in named or routine in named)
+        # A note to a routine whose name is mistyped is better shown to all than to none. But in a
+        # scope, the routine may be another's.
+        is_to_all = not named or (None in named and not memory.scope)
+        return (note.until or today) >= today and (is_to_all or (routine or "") in named)
 
     text = text_in_force(owner_notes(memory), holds)
     return tagged("owner", text, path=OWNER_NOTES) if text else ""
