@@ -5,6 +5,7 @@ import subprocess
 import sys
 import typing
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -130,14 +131,20 @@ def test_the_tools_are_plain_typed_functions(repo):
     assert "By a tool." in tools["search"](query="tool")
     assert tools["append"](STATE, "No log.").startswith("Error: Can't add")
     assert tools["append"](LOG, None).startswith("Error: The tool append takes file, text")
-    assert "By a tool." in tools["search"]("tool", limit="3")
+    assert "By a tool." in tools["search"]("tool", limit="3", file=None)
 
 
 @pytest.mark.parametrize("given", [None, 5, b"Tea."])
 def test_what_is_not_text_is_refused_by_name(repo, given):
-    for call in (lambda: repo.memory.append(LOG, given), lambda: repo.memory.search(given)):
+    def edit(text):
+        with memory.edit(STATE) as file:
+            file.text = text
+
+    memory = repo.memory
+    amend = partial(memory.amend, memory.entries(LOG)[0].id)
+    for call in (partial(memory.append, LOG), memory.search, memory.ask, memory.tell, amend, edit):
         with pytest.raises(MdmemError, match=f"string, and not {type(given).__name__}"):
-            call()
+            call(given)
 
 
 def test_a_page_of_figures_alone_is_no_listing(repo):

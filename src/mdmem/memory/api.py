@@ -172,6 +172,7 @@ class Memory:
         """Corrects an entry of a log by adding an amendment, which is returned."""
         from mdmem.memory.amending import amend_entry
 
+        require_text(text, "The text")
         with access(self._folder, self._progress, in_scope=True) as opened:
             return amend_entry(opened, entry_id, text)
 
@@ -179,6 +180,7 @@ class Memory:
         """Closes a follow-up, or moves one that repeats to its next date. Gives the amendment."""
         from mdmem.memory.amending import close_follow_up
 
+        require_text(text, "The text")
         with access(self._folder, self._progress, in_scope=True) as opened:
             return close_follow_up(opened, entry_id, text or "")
 
@@ -186,6 +188,7 @@ class Memory:
         """Stops an entry from being read, though it stays in its log. Gives the amendment."""
         from mdmem.memory.amending import withdraw_entry
 
+        require_text(text, "The text")
         with access(self._folder, self._progress, in_scope=True) as opened:
             return withdraw_entry(opened, entry_id, text or "")
 
@@ -209,6 +212,7 @@ class Memory:
         """Leaves a note that runs take as an instruction: all, or one routine's, up to a day."""
         from mdmem.memory.notes import tell
 
+        require_text(text, "The text")
         with access(self._folder) as opened:
             return tell(opened, text, until, routine)
 
@@ -216,6 +220,7 @@ class Memory:
         """Asks the owner a question or, giving why, to `forget` an entry or a file."""
         from mdmem.memory.inbox import ask
 
+        require_text(text, "The text")
         with access(self._folder, self._progress, in_scope=True) as opened:
             return ask(opened, text, forget)
 
@@ -241,6 +246,7 @@ class Memory:
     def _settle(self, item_id: str, state: str, text: str) -> Settled:
         from mdmem.memory.inbox import settle
 
+        require_text(text, "The text")
         with access(self._folder, self._progress, in_scope=True) as opened:
             return settle(opened, item_id, state, text)
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from mdmem.errors import MdmemError, UsageError
+from mdmem.document.encoding import Decoded
+from mdmem.errors import MdmemError, UsageError, require_text
 from mdmem.memory.access import access
 from mdmem.run.recovery import is_unrecovered
 from mdmem.store.files.base import as_text
@@ -38,7 +39,7 @@ def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[O
             stored = as_text(path, run.source.read(path))
             file = OpenFile(stored.text)
             yield file
-            run.source.write(path, stored.encode(file.text))
+            run.source.write(path, _as_stored(file, stored))
             return
         shared = run and path in run.state.locks
         locks = LockSet(
@@ -62,7 +63,7 @@ def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[O
             if not failure and file.text != stored.text:
 
                 def plan(transaction: Transaction) -> None:
-                    change = Edit(path, before, stored.encode(file.text), is_fresh=True)
+                    change = Edit(path, before, _as_stored(file, stored), is_fresh=True)
                     is_state = transaction.config.kind_of(path) == "state"
                     held = run.locks if run and shared else locks
                     is_unleased = is_state and home.remote and path not in held.leased
@@ -92,3 +93,8 @@ def edit(folder: Path, given: str | os.PathLike[str], wait: float) -> Iterator[O
             locks.release()
     if failure:
         raise failure
+
+
+def _as_stored(file: OpenFile, stored: Decoded) -> bytes:
+    require_text(file.text, "The file's text")
+    return stored.encode(file.text)

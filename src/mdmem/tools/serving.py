@@ -47,6 +47,7 @@ def as_functions(folder: Path) -> list[Callable[..., str]]:
         def call(*values: object, **named: object) -> str:
             try:
                 given = dict(zip(signature.parameters, values, strict=False)) | named
+                given = {name: value for name, value in given.items() if value is not None}
                 return bound(**_checked(tool, given, strict=False))
             except MdmemError as error:
                 return f"Error: {error}"
