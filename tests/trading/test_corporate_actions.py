@@ -63,6 +63,16 @@ def test_a_split_moves_the_stop(desk, alpaca, at, new, old, old_stop, announced)
     assert desk.reconcile().differences == ()
 
 
+@pytest.mark.parametrize("announced", [(True, False), (False, True), (False, False)])
+def test_a_split_that_reverses_an_earlier_one_is_followed(desk, alpaca, at, announced):
+    alpaca.split("IBM", 2, announced=announced[0])
+    assert_calm(desk, alpaca, at, ("IBM", 20, Decimal(45)))
+    at(12, 8)
+    alpaca.split("IBM", 1, 2, announced=announced[1])
+    assert_calm(desk, alpaca, at, ("IBM", 10, Decimal(90)))
+    assert row(desk, "IBM")[:2] == ["10", "100.00"]
+
+
 def test_a_split_keeps_the_level_that_the_stop_had_trailed_to(desk, alpaca, at):
     at(11, 10)
     alpaca.move("IBM", 112)

@@ -26,7 +26,7 @@ from mdmem.trading.brokers.base import (
 )
 from mdmem.trading.records.broker_state import BrokerState, Doubt, order_event
 from mdmem.trading.records.journal import OrderEvent
-from mdmem.trading.records.portfolio import Holding, Portfolio, StopLevel
+from mdmem.trading.records.portfolio import FOLLOWED, Holding, Portfolio, StopLevel
 
 _SAME = Decimal("0.02")  # Two costs that differ by less than this part are the same money.
 _PLACES = Decimal("1e-6")
@@ -114,6 +114,9 @@ def carry(
         levels.append(lost._replace(price=converted(lost.price)))
     quantity = _as_shown(holding.quantity * Decimal(ratio), into, state)
     kept = replace(kept, symbol=into, quantity=quantity, price=converted(holding.entry_price))
+    if (shown := state.positions.get(into)) and kept.price:
+        has_new_cost = abs(shown.entry_price - kept.price) < kept.price * _SAME
+        kept = replace(kept, status=FOLLOWED if has_new_cost else "")
     if highest := max(levels, key=lambda each: each.price, default=None):
         kept = replace(kept, level=round_up(highest.price) or None, trail=highest.trail)
     if action.kind != "spin_off":

@@ -9,6 +9,9 @@ from typing import NamedTuple
 from mdmem.trading.brokers.base import CENT, Shares, Transfer, round_up
 from mdmem.trading.records.journal import OrderEvent
 
+FOLLOWED = "followed"
+"""The status of a corporate action whose new cost the broker showed already."""
+
 
 class Holding(NamedTuple):
     """Holds the shares of one symbol, and what they cost."""
@@ -77,7 +80,7 @@ class Portfolio:
         self.carried: dict[str, OrderEvent] = {}
         """For each position that a corporate action has changed, the last such event."""
         self.before: dict[str, list[Holding]] = {}
-        """What each of those was before its actions, which is how a broker may still show it."""
+        """What each of those was before the actions that the broker has not been seen to follow."""
         self.actions: list[OrderEvent] = []
         self.outdated: dict[str, str] = {}
         """The stops from before a corporate action, with the symbol that their shares have now."""
@@ -204,6 +207,8 @@ class Portfolio:
         is_from_action = event.amount is not None  # Then a further action still applies.
         if event.amount:
             self.distortions.append(Transfer(event.time.date(), event.amount))
+        if is_from_action and event.quantity == self.carried.get(event.symbol, event).quantity:
+            self.before[event.symbol] = []  # The broker has caught up.
         since = since if is_from_action and held else event.time.date()
         self._hold(event.symbol, Holding(event.quantity, now, gain, since))
         # With the same money in more shares, the old level would sell them all.
@@ -237,10 +242,8 @@ class Portfolio:
         )
         self._hold(event.symbol, merged)
         self.carried[event.symbol] = event
-        self.before[event.symbol] = [
-            *(self.before.get(event.source, []) if was_carried else []),
-            old,
-        ]
+        earlier = self.before.get(event.source, []) if was_carried else []
+        self.before[event.symbol] = [] if event.status == FOLLOWED else [*earlier, old]
         if event.source not in ("", event.symbol):
             self.former[event.symbol] = event.source
         if event.level:
