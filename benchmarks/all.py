@@ -49,7 +49,7 @@ BENCHMARKS = {
 def install_peer(folder: Path) -> None:
     """It needs a newer Python than mdmem does, and other versions of some libraries."""
     places = {"UV_TOOL_DIR": str(folder), "UV_TOOL_BIN_DIR": str(folder / "bin")}
-    argv = ["uv", "tool", "install", "--quiet", "--compile-bytecode", PEER]
+    argv = ["uv", "tool", "install", "--quiet", "--compile-bytecode", "--python", ">=3.12", PEER]
     if shutil.which("uv") and not subprocess.run(argv, env=os.environ | places).returncode:
         os.environ["BASIC_MEMORY"] = str(folder / "bin/basic-memory")
     else:
