@@ -47,7 +47,7 @@ def test_it_remembers_each_user():
             assert send("u1", "Tea?") == {"recalled": []}
             send("u2", "Until: 2020-01-01\nI lived in Rome.")
             assert send("u2", "Rome?") == {"recalled": ["> Until: 2020-01-01\n> I lived in Rome."]}
-            assert send("U1", "Coffee?") == {"recalled": ["I drink coffee."]}
+            assert send("U1", "Coffee?") == {"recalled": ["> I drink coffee."]}
         finally:
             server.terminate()
             server.wait()
