@@ -445,7 +445,8 @@ class Storm:
         last = [each for each in self._trades if sector and each[0] == sector][-2:]
         rules = {
             "market open": alpaca.is_open,
-            "positions": len({*alpaca.holdings, symbol}) <= MOST_POSITIONS,
+            # A spin-off can take the account past the limit, and adding to a stock opens nothing.
+            "positions": symbol in alpaca.holdings or len(alpaca.holdings) < MOST_POSITIONS,
             "trades a week": len(week) < 3,
             "size": held + cost <= alpaca.equity() / 5,
             "cash": cost <= alpaca.cash,
