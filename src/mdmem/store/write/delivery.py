@@ -49,11 +49,15 @@ class Tries:
             turns.note_save(self._home.repo, self._home.push_seconds, has_lost=bool(self._losses))
 
     def _back_off(self) -> None:
-        """Waits at first, to thin the crowd. Then it presses harder, so that no writer starves."""
+        """Waits at first, to thin the crowd. Then it presses harder, so that no writer starves.
+
+        With a remote on this machine it waits ever longer: a lost try takes the winner's CPU.
+        """
         import random
 
         self._losses += 1
-        spread = 2 / self._losses
+        is_local = (remote := self._home.remote) and remote.on_disk
+        spread = min(2**self._losses, 16) if is_local else 2 / self._losses
         time.sleep(random.uniform(0, min((time.monotonic() - self._began) * spread, 10)))
 
 
