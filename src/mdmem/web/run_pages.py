@@ -84,7 +84,7 @@ def _unrecorded_misses(view: MemoryView, wanted: Selection) -> list[str]:
     for each in (*status.findings, *status.notes):
         if each.code == "no-tick" and each.missed and wanted.routine in (None, each.about):
             first, last = (e.astimezone(zone).date() for e in (each.missed.first, each.missed.last))
-            if (wanted.since or last) <= last and first <= (wanted.until or first):
+            if wanted.overlaps(first, last):
                 found.append(each.message)
     return found
 

@@ -321,7 +321,10 @@ class Selection:
             return False
         if not run.started:
             return not (self.since or self.until)
-        first, last = run.started.date(), (run.latest or run.started).date()
+        return self.overlaps(run.started.date(), (run.latest or run.started).date())
+
+    def overlaps(self, first: dt.date, last: dt.date) -> bool:
+        """Tells whether any of the days from `first` to `last` is wanted."""
         return (self.since or last) <= last and first <= (self.until or first)
 
 
