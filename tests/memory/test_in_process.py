@@ -158,3 +158,9 @@ def test_a_routines_deny_holds_for_its_tools(repo):
     with repo.memory.routine("quiet") as run:
         names = [each.__name__ for each in run.memory.tools()]
     assert ("append" in names, "ask" in names) == (True, False)
+
+
+def test_none_stands_for_no_remark(repo):
+    entry = repo.memory.append(LOG, "Give notice.", due="2026-03-10")
+    assert repo.memory.done(entry.id, None).status == "done"
+    assert repo.memory.withdraw(entry.id, None).status == "withdrawn"

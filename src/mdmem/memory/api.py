@@ -180,17 +180,17 @@ class Memory:
         """Closes a follow-up, or moves one that repeats to its next date. Gives the amendment."""
         from mdmem.memory.amending import close_follow_up
 
-        require_text(text, "The text")
+        require_text(text := text or "", "The text")
         with access(self._folder, self._progress, in_scope=True) as opened:
-            return close_follow_up(opened, entry_id, text or "")
+            return close_follow_up(opened, entry_id, text)
 
     def withdraw(self, entry_id: str, text: str = "") -> Entry:
         """Stops an entry from being read, though it stays in its log. Gives the amendment."""
         from mdmem.memory.amending import withdraw_entry
 
-        require_text(text, "The text")
+        require_text(text := text or "", "The text")
         with access(self._folder, self._progress, in_scope=True) as opened:
-            return withdraw_entry(opened, entry_id, text or "")
+            return withdraw_entry(opened, entry_id, text)
 
     def forget(self, *targets: AnyPath, dry_run: bool = False) -> Forgotten:
         """Takes entries, files or folders out of the memory and of each copy that mdmem made.
